@@ -1,0 +1,81 @@
+// Package limit provides contexts that end at a time on an injected clock.
+//
+// Such a context must not show that time as its Deadline: net.Dialer and gRPC
+// would compare it with the real clock and fail at once. It travels as a value
+// instead, which only a loop on the same clock reads.
+package limit
+
+import (
+	"context"
+	"math"
+	"reflect"
+	"time"
+)
+
+// None is the time left where there is no limit.
+const None time.Duration = math.MaxInt64
+
+// Clock is the part of retry.Clock that a limit is read on.
+type Clock interface{ Now() time.Time }
+
+// key finds the nearest Context on a clock.
+type key struct{ clock Clock }
+
+// Left returns the time until ctx ends, as read on clock, or None.
+func Left(ctx context.Context, clock Clock) time.Duration {
+	left := None
+	if deadline, ok := ctx.Deadline(); ok {
+		left = deadline.Sub(clock.Now())
+	}
+	if c := nearest(ctx, clock); c != nil {
+		left = min(left, c.Left())
+	}
+	return left
+}
+
+func nearest(ctx context.Context, clock Clock) *Context {
+	if ctx.Done() == nil { // context.WithoutCancel keeps the value but not the limit
+		return nil
+	}
+	c, _ := ctx.Value(key{clock}).(*Context)
+	return c
+}
+
+func sameClock(a, b Clock) bool {
+	return reflect.ValueOf(a).Comparable() && a == b
+}
+
+// Err is ctx.Err, read only once Done is closed. Reading it earlier is a data
+// race on the contexts of benbjohnson's Mock.
+func Err(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	default:
+		return nil
+	}
+}
+
+// Detach is context.WithoutCancel that also hides the limits, so that they do
+// not come back in a context derived from the result.
+func Detach(ctx context.Context) context.Context {
+	return detached{context.WithoutCancel(ctx)}
+}
+
+type detached struct{ context.Context }
+
+func (d detached) Value(k any) any {
+	if _, ok := k.(key); ok {
+		return nil
+	}
+	return d.Context.Value(k)
+}
+
+// OnDone is context.AfterFunc for an f that does not block. If ctx is a Context,
+// f has run by the time that the clock has moved, which keeps tests deterministic.
+func OnDone(ctx context.Context, f func()) (stop func() bool) {
+	if c, ok := ctx.(*Context); ok {
+		return c.AfterFunc(f)
+	}
+	return context.AfterFunc(ctx, f)
+}

@@ -1,0 +1,137 @@
+package recognize_test
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/textproto"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+)
+
+// These tests cover the whole table. Those in integration/ pin it to the errors
+// that real clients return.
+
+type (
+	stateError  string
+	statusError int
+	codeError   int
+	textError   string
+)
+
+func (e stateError) Error() string        { return string(e) }
+func (e stateError) SQLState() string     { return string(e) }
+func (e statusError) Error() string       { return fmt.Sprint(int(e)) }
+func (e statusError) HTTPStatusCode() int { return int(e) }
+func (e codeError) Error() string         { return fmt.Sprint(int(e)) }
+func (e codeError) StatusCode() int       { return int(e) }
+func (e textError) Error() string         { return string(e) }
+
+func reply(code int) error { return &textproto.Error{Code: code, Msg: "text"} }
+
+func rpc(code, desc string) error { return fmt.Errorf("rpc error: code = %s desc = %s", code, desc) }
+
+func op(name string, errno syscall.Errno) error {
+	return &net.OpError{Op: name, Net: "tcp", Err: os.NewSyscallError(name, errno)}
+}
+
+func errOf[T any](_ T, err error) error { return err }
+
+func TestTable(t *testing.T) {
+	missing := filepath.Join(t.TempDir(), "missing")
+	get := func(target string) error { return errOf(new(http.Client).Get(target)) } //nolint:bodyclose // all fail
+	for class, errs := range map[retry.Class][]error{
+		retry.ClassPermanent: {
+			errOf(os.Open(missing)), syscall.EACCES, syscall.EDQUOT, context.Canceled, sql.ErrNoRows,
+			exec.Command("no-such-program-anywhere").Run(), exec.Command(missing).Run(),
+			errOf(net.Dial("tcp", "no-port")), errOf(net.Dial("tcp", "127.0.0.1:99999")), errOf(net.Dial("tcp", "127.0.0.1:nonesuch")),
+			errOf(net.Dial("nonesuch", "127.0.0.1:1")), errOf(netip.ParseAddr("1.2.3")), errOf(url.Parse("http://[")),
+			get("gopher://127.0.0.1/"), get("http:///no-host"), http.ErrSchemeMismatch,
+			&tls.CertificateVerificationError{Err: errors.New("any")}, x509.UnknownAuthorityError{}, tls.RecordHeaderError{},
+			tls.AlertError(42), tls.AlertError(70), tls.AlertError(116),
+			reply(430), reply(530), reply(550),
+			statusError(400), statusError(404), codeError(499), statusError(501), codeError(505),
+			stateError("0A000"), stateError("22012"), stateError("23505"), stateError("28P01"), stateError("3D000"),
+			stateError("42601"), stateError("40003"), stateError("08007"), errors.New("Error 1062 (23000): Duplicate entry"),
+			rpc("NotFound", ""), rpc("Unauthenticated", ""), rpc("Canceled", ""),
+			errors.New(`ssh: disconnect, reason 2: "Too many authentication failures"`),
+		},
+		retry.ClassOverloaded: {
+			reply(421), reply(452), statusError(429), codeError(503), stateError("53300"),
+			errors.New("Error 1040: Too many connections"), errors.New("Error 1040 (08004): Too many connections"),
+			rpc("ResourceExhausted", ""),
+		},
+		retry.ClassDropped: {
+			op("read", syscall.ECONNRESET), op("read", syscall.ECONNABORTED), op("write", syscall.EPIPE),
+			io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, reply(426),
+			stateError("08003"), stateError("08006"), stateError("57P01"), stateError("57P02"),
+		},
+		retry.ClassTransient: {
+			syscall.ECONNREFUSED, syscall.ENETUNREACH, syscall.EHOSTUNREACH, syscall.ETIMEDOUT,
+			context.DeadlineExceeded, os.ErrDeadlineExceeded, &net.DNSError{Err: "no such host", IsNotFound: true},
+			errOf(net.Dial("unix", missing)), op("dial", syscall.EACCES),
+			reply(425), reply(450), statusError(408), statusError(425), statusError(500), codeError(502), statusError(504),
+			stateError("40001"), stateError("40P01"), stateError("55P03"), stateError("57P03"), stateError("08001"), stateError("08004"),
+			errors.New("Error 1205 (HY000): Lock wait timeout"), errors.New("Error 1213 (40001): Deadlock"),
+			rpc("Unavailable", ""), rpc("Aborted", ""), rpc("DeadlineExceeded", ""),
+		},
+		retry.ClassUnknown: {
+			errors.New(""), errors.New("Error 1: x"), errors.New("Error x (23000): y"), syscall.ENOSPC, tls.AlertError(80),
+			reply(226), statusError(0), statusError(302), statusError(507), stateError(""), stateError("42"), stateError("XX000"),
+			rpc("Unknown", ""), rpc("Internal", ""), &url.Error{Op: "Get", Err: errors.New("odd")},
+		},
+	} {
+		for _, err := range errs {
+			require.Error(t, err)
+			assert.Equal(t, class, retry.Classify(err), "%T %v", err, err)
+			assert.Equal(t, class, retry.Classify(fmt.Errorf("a: %w", errors.Join(errors.New("b"), err))), "wrapped %v", err)
+		}
+	}
+}
+
+func TestGraverPartWins(t *testing.T) {
+	rising := []error{errors.New("unknown"), syscall.ECONNREFUSED, io.EOF, reply(452), reply(550)}
+	for i, graver := range rising {
+		for _, other := range rising[:i] {
+			assert.Equal(t, retry.Class(i), retry.Classify(errors.Join(graver, other)))
+			assert.Equal(t, retry.Class(i), retry.Classify(errors.Join(other, graver)))
+		}
+	}
+	assert.Equal(t, retry.ClassPermanent, retry.Classify(errors.Join(op("dial", syscall.ENOENT), syscall.ENOENT)),
+		"a dial excuses its own branch only")
+}
+
+func TestStrangersTextDecidesNothing(t *testing.T) {
+	for _, bait := range []string{
+		"ssh: unable to authenticate", "knownhosts: key mismatch", "Error 1045 (28000): denied",
+		"rpc error: code = NotFound desc = x", `unsupported protocol scheme "x"`, "tls: failed to verify certificate",
+	} {
+		for _, err := range []error{
+			&textproto.Error{Code: 450, Msg: bait},
+			fmt.Errorf("%s: %w", bait, syscall.ECONNREFUSED),
+			errors.Join(textError(bait), syscall.ECONNREFUSED, errors.New("open "+bait)),
+			rpc("Unavailable", bait),
+			rpc("Unavailable", `connection error: desc = "transport: Error while dialing: dial unix `+bait),
+			errors.New("Error 1213 (40001): " + bait),
+		} {
+			assert.Equal(t, retry.ClassTransient, retry.Classify(err), err)
+		}
+	}
+}
