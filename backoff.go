@@ -1,0 +1,135 @@
+package retry
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+)
+
+// Backoff is a schedule of nominal waits, before the cap and jitter.
+//
+// Delay returns the episode's nth wait, counting from 1, which follows the
+// failure last. An immediate reconnect is not counted. A negative result means
+// 0. Delay must be a pure function: concurrent calls share one Backoff.
+type Backoff interface {
+	Delay(n int, last Attempt) time.Duration
+}
+
+// BackoffFunc makes a Backoff of a function. A nil one is invalid.
+type BackoffFunc func(n int, last Attempt) time.Duration
+
+// Delay calls f.
+func (f BackoffFunc) Delay(n int, last Attempt) time.Duration { return f(n, last) }
+
+// Fixed waits equally long every time. Fixed(0) does not wait, and is invalid
+// with Unlimited attempts.
+type Fixed time.Duration
+
+// Delay returns f.
+func (f Fixed) Delay(int, Attempt) time.Duration { return max(0, time.Duration(f)) }
+
+// Steps lists the waits in order. The last one repeats. An empty list is invalid.
+type Steps []time.Duration
+
+// Delay returns the nth step, or the last one.
+func (s Steps) Delay(n int, _ Attempt) time.Duration {
+	if len(s) == 0 {
+		return 0
+	}
+	return max(0, s[min(max(n, 1), len(s))-1])
+}
+
+// Exponential multiplies the wait by Factor each time. Its zero value starts at
+// 1 s and doubles.
+type Exponential struct {
+	// Base is the first wait. Zero means 1 s.
+	Base time.Duration
+
+	// Factor is at least 1. Zero means 2.
+	Factor float64
+
+	// OverloadBase replaces Base for a wait that follows a ClassOverloaded
+	// failure. Zero means Base.
+	OverloadBase time.Duration
+}
+
+// Delay returns the base times Factor to the power of n-1, or the longest
+// Duration if that is too long.
+func (e Exponential) Delay(n int, last Attempt) time.Duration {
+	base := e.base()
+	if last.Class == ClassOverloaded {
+		base = cmp.Or(e.OverloadBase, base)
+	}
+	return scale(base, math.Pow(cmp.Or(e.Factor, 2), float64(max(n, 1)-1)))
+}
+
+func (e Exponential) base() time.Duration { return cmp.Or(e.Base, time.Second) }
+
+func (e Exponential) defaultCap() time.Duration {
+	return scale(max(e.base(), e.OverloadBase), defaultCapFactor)
+}
+
+func (e Exponential) fault() error {
+	switch {
+	case e.Base|e.OverloadBase < 0:
+		return cmp.Or(notNegative("Exponential.Base", e.Base), notNegative("Exponential.OverloadBase", e.OverloadBase))
+	case e.Factor != 0 && !finiteFrom(1, e.Factor):
+		return fmt.Errorf("Exponential.Factor is %v; want a finite number of 1 or more", e.Factor)
+	}
+	return nil
+}
+
+func (s Steps) fault() error {
+	if len(s) == 0 {
+		return errors.New("Steps is empty")
+	}
+	for i, step := range s {
+		if step < 0 {
+			return notNegative(fmt.Sprintf("Steps[%d]", i), step)
+		}
+	}
+	return nil
+}
+
+func backoffFault(backoff Backoff, maxAttempts int) error {
+	switch b := backoff.(type) {
+	case Exponential:
+		return b.fault()
+	case Steps:
+		return b.fault()
+	case Fixed:
+		if b == 0 && maxAttempts == Unlimited {
+			return errors.New("Fixed(0) would spin when MaxAttempts is Unlimited")
+		}
+		return notNegative("Fixed", time.Duration(b))
+	case *Exponential:
+		if b != nil {
+			return b.fault()
+		}
+	}
+	return pluginFault(backoff)
+}
+
+// finiteFrom reports whether x is a finite number of least or more.
+func finiteFrom(least, x float64) bool { return x >= least && x <= math.MaxFloat64 }
+
+// scale returns d times factor, saturated.
+func scale(d time.Duration, factor float64) time.Duration {
+	if factor == 1 { // a float64 cannot hold every Duration
+		return max(0, d)
+	}
+	return saturate(float64(d) * factor)
+}
+
+// saturate rounds nanoseconds to a Duration between 0 and the longest. NaN gives 0.
+func saturate(ns float64) time.Duration {
+	switch {
+	case ns >= math.MaxInt64:
+		return math.MaxInt64
+	case ns > 0:
+		return time.Duration(math.Round(ns))
+	}
+	return 0
+}

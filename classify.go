@@ -1,0 +1,118 @@
+package retry
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+)
+
+// Class says what kind of failure an error is. Every class but ClassPermanent is
+// retried. Classes may be added, so give a switch on one a default.
+type Class int
+
+// The classes. Where the parts of one error disagree, the later class wins.
+const (
+	ClassUnknown    Class = iota // no opinion; retried if nobody has one
+	ClassTransient               // may pass by itself
+	ClassDropped                 // an open connection broke; see Policy.ReconnectAtOnce
+	ClassOverloaded              // the other side asked for room; see Exponential.OverloadBase
+	ClassPermanent               // repeating cannot help
+)
+
+var classNames = [...]string{"unknown", "transient", "dropped", "overloaded", "permanent"}
+
+// String returns "unknown", "transient", "dropped", "overloaded" or "permanent".
+func (c Class) String() string {
+	if c != ClassUnknown && !c.isOpinion() {
+		return "Class(" + strconv.Itoa(int(c)) + ")"
+	}
+	return classNames[c]
+}
+
+func (c Class) isOpinion() bool { return c > ClassUnknown && int(c) < len(classNames) }
+
+// Classifier judges an error, as the operation returned it. It returns
+// ClassUnknown for one that it does not know, which leaves the question to the
+// built-in knowledge. A nil Classifier has no opinion.
+type Classifier func(error) Class
+
+func (c Classifier) opinion(err error) Class {
+	if c != nil {
+		if class := c(err); class.isOpinion() {
+			return class
+		}
+	}
+	return ClassUnknown
+}
+
+// Classify returns the class of err under the zero Policy: its marks speak
+// first, then the built-in knowledge. A nil error is ClassUnknown.
+//
+// The built-in knowledge covers the network, TLS, files, HTTP, SQL, gRPC, SSH,
+// FTP and SMTP, and looks through wrapped and joined errors. It may grow. The
+// table is in docs/classifying.md.
+func Classify(err error) Class { return Policy{}.ClassOf(err) }
+
+// ClassOf returns the class that the policy gives err. The first to have an
+// opinion decides:
+//
+//  1. ErrOutcomeUnknown is permanent, unless RetryOutcomeUnknown is set.
+//  2. The outermost mark: Permanent, Transient or Mark.
+//  3. The policy's Classify.
+//  4. The built-in knowledge.
+//
+// An inner loop's *Error has the class of its Err, except that ReasonThrottled
+// counts as a Permanent mark. A nil error is ClassUnknown.
+func (p Policy) ClassOf(err error) Class {
+	if err == nil {
+		return ClassUnknown
+	}
+	return p.classify(err, inspect(err, nil))
+}
+
+func (p *Policy) classify(err error, f facts) Class {
+	switch {
+	case f.outcomeUnknown && !p.RetryOutcomeUnknown:
+		return ClassPermanent
+	case f.mark != ClassUnknown:
+		return f.mark
+	}
+	if class := p.Classify.opinion(err); class != ClassUnknown {
+		return class
+	}
+	return f.builtIn
+}
+
+// Match returns a Classifier that gives class to an error that matches one of
+// the targets, by errors.Is, and has no opinion of any other.
+func Match(class Class, targets ...error) Classifier {
+	targets = slices.Clone(targets)
+	return func(err error) Class {
+		for _, target := range targets {
+			if errors.Is(err, target) {
+				return class
+			}
+		}
+		return ClassUnknown
+	}
+}
+
+// Chain returns a Classifier that asks each of the classifiers in turn. The
+// first opinion wins.
+func Chain(classifiers ...Classifier) Classifier {
+	classifiers = slices.Clone(classifiers)
+	return func(err error) Class {
+		for _, c := range classifiers {
+			if class := c.opinion(err); class != ClassUnknown {
+				return class
+			}
+		}
+		return ClassUnknown
+	}
+}
+
+// Only makes an allow-list of c: an error of which c has no opinion is
+// permanent. Only(Classify) retries just what the built-in knowledge expects to pass.
+func Only(c Classifier) Classifier {
+	return Chain(c, func(error) Class { return ClassPermanent })
+}

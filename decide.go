@@ -1,0 +1,85 @@
+package retry
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/retry/retry/internal/limit"
+)
+
+// Attempt describes one run of the operation. Fields may be added.
+type Attempt struct {
+	Name     string        // the policy's
+	Number   int           // in this episode, from 1
+	Err      error         // nil on success
+	Class    Class         // of Err
+	Duration time.Duration // of this attempt
+	Elapsed  time.Duration // since this episode began
+}
+
+// episode is the state of one run of failures.
+type episode struct {
+	began    time.Duration // since the call began
+	attempts int
+	waits    int           // scheduled ones, so not an immediate reconnect
+	previous time.Duration // the last of those, before any hint
+	tokens   int           // taken from the Throttle
+	warned   bool
+	mustWait bool // no immediate reconnect: the retry before this episode was one
+}
+
+// decide is the one decision behind Do, Next and Schedule: after this failure,
+// how long to wait, or why to give up. It reads no clock and does no I/O.
+func (p *Policy) decide(ep *episode, failed *Attempt, hint time.Duration, left timeLeft) (time.Duration, Reason) {
+	switch spent := left.spent(); {
+	case spent != 0:
+		return 0, spent
+	case failed.Class == ClassPermanent:
+		return 0, ReasonPermanent
+	case p.outOfAttempts(failed.Number):
+		return 0, ReasonAttempts
+	case hint > 0 && hint > p.maxRetryAfter():
+		return 0, ReasonRetryAfter
+	case p.ReconnectAtOnce && failed.Number == 1 && failed.Class == ClassDropped && hint == 0 && !ep.mustWait:
+		return 0, 0
+	}
+
+	ep.waits++
+	ceiling := p.maxDelay()
+	nominal := max(0, min(p.backoff().Delay(ep.waits, *failed), ceiling))
+	wait := p.jittered(nominal, ep.previous, ceiling)
+	ep.previous = wait
+	if hint > 0 {
+		wait = max(wait, p.spreadHint(hint))
+	}
+	return wait, left.forbids(wait)
+}
+
+// Next makes Do's decision for a job queue, which keeps the state and does the
+// waiting itself. From the Number, Err and Elapsed of the attempt that failed,
+// it returns the wait before the next one, or the *Error to give up with.
+//
+// Next does not sleep, log or call a hook. It ignores Throttle, ReconnectAtOnce
+// and episodes, and gives Jitter a previous wait of 0. For an invalid policy, a
+// Number below 1 or a nil Err, its error wraps ErrInvalidPolicy instead.
+func (p Policy) Next(failed Attempt) (wait time.Duration, giveUp error) {
+	switch err := p.Validate(); {
+	case err != nil:
+		return 0, err
+	case failed.Number < 1:
+		return 0, invalid(fmt.Errorf("Attempt.Number is %d; want 1 or more", failed.Number))
+	case failed.Err == nil:
+		return 0, invalid(errors.New("Attempt.Err is nil; want the failure"))
+	}
+
+	f := inspect(failed.Err, nil)
+	failed.Name, failed.Class = p.Name, p.classify(failed.Err, f)
+	failed.Elapsed = max(0, failed.Elapsed) // the clocks of a queue's machines may disagree
+	ep := episode{waits: failed.Number - 1, mustWait: true}
+	wait, reason := p.decide(&ep, &failed, f.hint, timeLeft{p.budgetLeft(failed.Elapsed), limit.None})
+	if reason != 0 {
+		return 0, &Error{Name: p.Name, Reason: reason, Attempts: failed.Number, Elapsed: failed.Elapsed, Err: failed.Err}
+	}
+	return wait, nil
+}

@@ -1,0 +1,115 @@
+package retry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Error is what a valid policy returns when it gives up. Its text reads like
+//
+//	upload: gave up after 6 attempts in 15m30s (attempts exhausted): connection refused
+//
+// errors.Is and errors.As find Err. If a context ended, errors.Is also finds its
+// error and its cause. Fields may be added, and the text may change.
+type Error struct {
+	Name     string // the policy's
+	Reason   Reason
+	Attempts int           // in the whole call, over all episodes
+	Elapsed  time.Duration // of the whole call
+
+	// Err is the last failure, or the context's cause if no attempt ran. It is
+	// never nil. If the last attempt only said that its context had ended, Err is
+	// the real failure before it.
+	Err error
+
+	// GiveUpErr is what OnGiveUp returned, unless that was its own argument. It
+	// shows in the text but is hidden from errors.Is and errors.As, which speak
+	// of the operation alone.
+	GiveUpErr error
+
+	cause error // why the caller's context, or the last attempt's, ended
+}
+
+// Error says why the policy gave up, and what failed.
+func (e *Error) Error() string {
+	var b strings.Builder
+	if e.Name != "" {
+		b.WriteString(e.Name + ": ")
+	}
+	noun := "attempts"
+	if e.Attempts == 1 {
+		noun = "attempt"
+	}
+	fmt.Fprintf(&b, "gave up after %d %s in %v (%s", e.Attempts, noun, e.Elapsed.Round(time.Millisecond), e.Reason.phrase())
+	if e.cause != nil && e.cause != context.Canceled && e.cause != context.DeadlineExceeded && e.Attempts > 0 {
+		fmt.Fprintf(&b, ": %v", e.cause)
+	}
+	fmt.Fprintf(&b, "): %v", e.Err)
+	if e.GiveUpErr != nil {
+		fmt.Fprintf(&b, "; OnGiveUp failed: %v", e.GiveUpErr)
+	}
+	return b.String()
+}
+
+// Unwrap returns Err.
+func (e *Error) Unwrap() error { return e.Err }
+
+// Is matches the error and the cause of a context that ended. ReasonDeadline and
+// ReasonBudget match context.DeadlineExceeded also when the call stopped early.
+func (e *Error) Is(target error) bool {
+	return target == context.DeadlineExceeded && e.outOfTime() ||
+		target == context.Canceled && e.Reason == ReasonCanceled ||
+		e.cause != nil && errors.Is(e.cause, target)
+}
+
+// Timeout reports whether the call ran out of time, or ended on an attempt that
+// did. It keeps url.Error and os.IsTimeout truthful about what they wrap.
+func (e *Error) Timeout() bool {
+	if e.Reason == ReasonCanceled {
+		return false
+	}
+	return e.outOfTime() || e.cause == context.DeadlineExceeded || inspect(e.Err, nil).timeout
+}
+
+func (e *Error) outOfTime() bool { return e.Reason == ReasonBudget || e.Reason == ReasonDeadline }
+
+// Reason says why a policy gave up. The zero Reason means that it has not.
+// Reasons may be added, so give a switch on one a default.
+type Reason int
+
+// The reasons.
+const (
+	ReasonPermanent  Reason = iota + 1 // the failure was ClassPermanent
+	ReasonAttempts                     // MaxAttempts were made
+	ReasonBudget                       // Budget was spent, or the next wait would spend it
+	ReasonDeadline                     // the context's deadline passed, or the next wait would reach it
+	ReasonCanceled                     // the context was cancelled
+	ReasonRetryAfter                   // the server asked for more than MaxRetryAfter
+	ReasonThrottled                    // the Throttle had no token
+)
+
+var reasonTexts = map[Reason]struct{ label, phrase string }{
+	ReasonPermanent:  {"permanent", "permanent error"},
+	ReasonAttempts:   {"attempts", "attempts exhausted"},
+	ReasonBudget:     {"budget", "budget exhausted"},
+	ReasonDeadline:   {"deadline", "no time before the deadline"},
+	ReasonCanceled:   {"canceled", "canceled"},
+	ReasonRetryAfter: {"retry_after", "server asked for too long a wait"},
+	ReasonThrottled:  {"throttled", "retries throttled"},
+}
+
+// String returns a word fit for a metric label: "permanent", "attempts",
+// "budget", "deadline", "canceled", "retry_after" or "throttled".
+func (r Reason) String() string {
+	if text, ok := reasonTexts[r]; ok {
+		return text.label
+	}
+	return "Reason(" + strconv.Itoa(int(r)) + ")"
+}
+
+func (r Reason) phrase() string { return cmp.Or(reasonTexts[r].phrase, r.String()) }

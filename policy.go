@@ -1,0 +1,252 @@
+package retry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/recognize"
+)
+
+// Policy is the written answer to four questions: how many attempts, how long
+// between them, how much time in all, and what happens at the end.
+//
+// The zero Policy suits a network blip: 5 attempts, with waits that start at 1 s
+// and double, each jittered by 50 % either way.
+//
+// A Policy is a plain value. All state belongs to one call of Do, so any number
+// of goroutines may share or copy it, as long as the hooks and the other
+// functions in it are safe for that too. Fields may be added: name them in literals.
+type Policy struct {
+	// MaxAttempts is the most attempts in an episode, the first included.
+	// Zero means 5. For no limit, say Unlimited.
+	MaxAttempts int
+
+	// Backoff gives the nominal waits. Nil means Exponential{}: 1 s, doubling.
+	Backoff Backoff
+
+	// MaxDelay caps each wait, jitter included. It never ends the retries.
+	// Zero means 30 times the larger base of an Exponential, and no cap for any
+	// other Backoff. Only a server's hint can pass it.
+	MaxDelay time.Duration
+
+	// Jitter randomises the waits. Nil means RangedJitter(0.5, 1.5).
+	Jitter Jitter
+
+	// ResetAfter is for loops meant to live for ever, such as a consumer. An
+	// attempt that ran this long before it failed was healthy, and its failure
+	// opens a new episode. A failed dial, or an attempt cut by AttemptTimeout,
+	// is never healthy. Zero means that only Progress opens an episode.
+	ResetAfter time.Duration
+
+	// ReconnectAtOnce skips the wait after an episode's first failure, if that
+	// is ClassDropped and carries no hint.
+	ReconnectAtOnce bool
+
+	// MaxRetryAfter is the longest wait that a server may ask for. A longer hint
+	// ends the call at once. Zero means 1 min, or the cap if there is a larger one.
+	MaxRetryAfter time.Duration
+
+	// Budget limits the wall-clock time of the whole call: attempts, waits and
+	// hooks. It ends the context of a running attempt, and that context is also
+	// cancelled when the attempt returns. Zero means no limit.
+	//
+	// With ResetAfter, Budget limits each episode instead, and never interrupts
+	// an attempt.
+	Budget time.Duration
+
+	// AttemptTimeout ends the context of each attempt after this long, and that
+	// context is also cancelled when the attempt returns. An attempt that was cut
+	// is ClassTransient, unless its error has a class mark or an unknown outcome.
+	// Zero means no limit.
+	AttemptTimeout time.Duration
+
+	// Throttle limits the retries of all the calls that share it. Nil means no limit.
+	Throttle *Throttle
+
+	// OnGiveUp, if set, runs once when a call fails, whatever the reason. Its
+	// context has the caller's values but never ends, so that it can still park
+	// the work; give slow work a timeout. What it returns becomes Error.GiveUpErr.
+	OnGiveUp func(context.Context, *Error) error
+
+	// WarnAfter is how long an episode may go on before a warning goes to OnWarn
+	// and Logger. Zero means never.
+	WarnAfter time.Duration
+
+	// OnWarn, if set, runs at most once in an episode: on time if WarnAfter falls
+	// inside a wait, or else when the running attempt has failed and will be
+	// retried. It gets the last failure, with Elapsed as of the warning.
+	OnWarn func(context.Context, Attempt)
+
+	// Classify, if set, is asked after the error's marks and before the built-in
+	// knowledge. Its verdict binds this policy only, not an enclosing one.
+	Classify Classifier
+
+	// RetryOutcomeUnknown says that the work is safe to repeat even if it may
+	// have taken effect. Without it, ErrOutcomeUnknown is always permanent.
+	RetryOutcomeUnknown bool
+
+	// OnRetry, if set, runs after each failure that is to be retried, before the wait.
+	OnRetry func(ctx context.Context, failed Attempt, wait time.Duration)
+
+	// OnSuccess, if set, runs when an attempt succeeds, the first included.
+	OnSuccess func(context.Context, Attempt)
+
+	// Name names the operation in errors, logs and hooks. It may be empty.
+	Name string
+
+	// Logger gets retries and recoveries at Info, the warning at Warn, and giving
+	// up at Error (at Info after a cancellation, or if the first attempt failed
+	// permanently). A first-try success is not logged. Nil means silence.
+	Logger *slog.Logger
+
+	// Clock is the source of all time. Nil means the system clock.
+	Clock Clock
+
+	// Rand returns numbers in [0, 1) for jitter. Nil means math/rand/v2.
+	Rand func() float64
+}
+
+// Unlimited, as MaxAttempts, removes the limit on attempts.
+const Unlimited int = -1
+
+const (
+	defaultAttempts   = 5
+	defaultCapFactor  = 30
+	defaultRetryAfter = time.Minute
+)
+
+// ErrInvalidPolicy is wrapped by the error for a policy, or an argument, that
+// cannot be run. Nothing has run when it is returned, and no hook has been called.
+var ErrInvalidPolicy = errors.New("retry: invalid policy")
+
+// Unattended returns a policy for a scheduled transfer that nobody watches:
+// 6 attempts, with waits that start at 30 s (2 min if the other side is
+// overloaded) and double up to 8 min, jittered by 50 % either way. It warns
+// after 5 min and has a budget of 20 min.
+func Unattended() Policy {
+	return Policy{
+		MaxAttempts: 6,
+		Backoff:     Exponential{Base: 30 * time.Second, Factor: 2, OverloadBase: 2 * time.Minute},
+		MaxDelay:    8 * time.Minute,
+		Jitter:      defaultJitter,
+		Budget:      20 * time.Minute,
+		WarnAfter:   5 * time.Minute,
+	}
+}
+
+// Validate returns nil if the policy can be run. Otherwise its error wraps
+// ErrInvalidPolicy and names the field and its value. Do makes the same check;
+// call Validate to refuse a bad configuration at start-up.
+//
+// It also calls the method Validate() error of a Backoff or Jitter that has one.
+func (p Policy) Validate() error {
+	if err := p.fault(); err != nil {
+		return invalid(err)
+	}
+	return nil
+}
+
+func invalid(fault error) error { return fmt.Errorf("%w: %w", ErrInvalidPolicy, fault) }
+
+// fault returns the first thing that is wrong with the policy.
+func (p *Policy) fault() error {
+	// This runs on every call, so one test covers all the sign bits.
+	if p.MaxDelay|p.ResetAfter|p.MaxRetryAfter|p.Budget|p.AttemptTimeout|p.WarnAfter < 0 {
+		return p.negativeDuration()
+	}
+	if p.MaxAttempts < Unlimited {
+		return fmt.Errorf("MaxAttempts is %d; want 0 or more, or Unlimited", p.MaxAttempts)
+	}
+	if p.AttemptTimeout > 0 && p.AttemptTimeout <= p.ResetAfter {
+		return fmt.Errorf("AttemptTimeout is %v, so no attempt can outlast ResetAfter, %v", p.AttemptTimeout, p.ResetAfter)
+	}
+	if p.Backoff != nil {
+		if err := backoffFault(p.Backoff, p.MaxAttempts); err != nil {
+			return fmt.Errorf("Backoff: %w", err)
+		}
+	}
+	if p.Jitter != nil {
+		if err := jitterFault(p.Jitter); err != nil {
+			return fmt.Errorf("Jitter: %w", err)
+		}
+	}
+	if p.Throttle != nil {
+		return p.Throttle.fault()
+	}
+	return nil
+}
+
+func (p *Policy) negativeDuration() error {
+	return cmp.Or(
+		notNegative("MaxDelay", p.MaxDelay),
+		notNegative("ResetAfter", p.ResetAfter),
+		notNegative("MaxRetryAfter", p.MaxRetryAfter),
+		notNegative("Budget", p.Budget),
+		notNegative("AttemptTimeout", p.AttemptTimeout),
+		notNegative("WarnAfter", p.WarnAfter))
+}
+
+func notNegative(field string, d time.Duration) error {
+	if d < 0 {
+		return fmt.Errorf("%s is %v; want 0 or more", field, d)
+	}
+	return nil
+}
+
+// pluginFault checks a Backoff or Jitter that a user wrote.
+func pluginFault[T any](plugin T) error {
+	if recognize.IsNil(plugin) {
+		return fmt.Errorf("%T is nil", plugin)
+	}
+	if v, ok := any(plugin).(interface{ Validate() error }); ok {
+		return v.Validate()
+	}
+	return nil
+}
+
+func (p *Policy) outOfAttempts(made int) bool {
+	return p.MaxAttempts != Unlimited && made >= cmp.Or(p.MaxAttempts, defaultAttempts)
+}
+
+func (p *Policy) backoff() Backoff {
+	if p.Backoff == nil {
+		return Exponential{}
+	}
+	return p.Backoff
+}
+
+func (p *Policy) jitter() Jitter {
+	if p.Jitter == nil {
+		return defaultJitter
+	}
+	return p.Jitter
+}
+
+// maxDelay returns the cap, or limit.None.
+func (p *Policy) maxDelay() time.Duration {
+	if p.MaxDelay > 0 {
+		return p.MaxDelay
+	}
+	switch b := p.backoff().(type) {
+	case Exponential:
+		return b.defaultCap()
+	case *Exponential:
+		return b.defaultCap()
+	}
+	return limit.None
+}
+
+func (p *Policy) maxRetryAfter() time.Duration {
+	if p.MaxRetryAfter > 0 {
+		return p.MaxRetryAfter
+	}
+	if ceiling := p.maxDelay(); p.MaxDelay > 0 || ceiling != limit.None {
+		return max(defaultRetryAfter, ceiling)
+	}
+	return defaultRetryAfter
+}

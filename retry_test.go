@@ -1,0 +1,267 @@
+package retry_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retrytest"
+)
+
+func TestAttemptsStartOnSchedule(t *testing.T) {
+	for name, tt := range map[string]struct {
+		policy retry.Policy
+		starts durations
+		reason retry.Reason
+	}{
+		"zero policy":          {retry.Policy{}, durations{0, sec, 3 * sec, 7 * sec, 15 * sec}, retry.ReasonAttempts},
+		"one attempt":          {retry.Policy{MaxAttempts: 1}, durations{0}, retry.ReasonAttempts},
+		"no wait after last":   {retry.Policy{MaxAttempts: 4}, durations{0, sec, 3 * sec, 7 * sec}, retry.ReasonAttempts},
+		"fixed":                {retry.Policy{Backoff: retry.Fixed(minute)}, durations{0, minute, 2 * minute, 3 * minute, 4 * minute}, retry.ReasonAttempts},
+		"unattended":           {retry.Unattended(), durations{0, 30 * sec, 90 * sec, 210 * sec, 450 * sec, 930 * sec}, retry.ReasonAttempts},
+		"wait past the budget": {retry.Policy{Budget: 5 * sec}, durations{0, sec, 3 * sec}, retry.ReasonBudget},
+		"wait to its very end": {retry.Policy{Budget: 3 * sec}, durations{0, sec}, retry.ReasonBudget},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tt.policy.Jitter = retry.NoJitter()
+			tr := playErrors(tt.policy, errFlaky)
+			e := gaveUp(t, tr.err, tt.reason)
+			assert.Equal(t, tt.starts, tr.starts)
+			assert.Equal(t, tt.starts[len(tt.starts)-1], tr.ended)
+			assert.Equal(t, tr.ended, e.Elapsed)
+			assert.Equal(t, len(tt.starts), e.Attempts)
+
+			schedule := tt.policy.Schedule()
+			var at durations
+			for _, row := range schedule.Rows {
+				at = append(at, row.At)
+			}
+			assert.Equal(t, tt.starts, at)
+			assert.Equal(t, tt.reason, schedule.Reason)
+		})
+	}
+}
+
+func TestPackageDoUsesTheZeroPolicy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := gaveUp(t, retry.Do(t.Context(), fail), retry.ReasonAttempts)
+		assert.Equal(t, 5, e.Attempts)
+		assert.InDelta(t, 15*sec, e.Elapsed, float64(7500*ms))
+	})
+}
+
+func TestFirstReasonThatHoldsEndsTheCall(t *testing.T) {
+	empty := retry.NewThrottle(1, 0)
+	playErrors(retry.Policy{Throttle: empty}, errFlaky)
+	clock := retrytest.NewClock()
+	p := retry.Policy{
+		MaxAttempts: 1, Budget: sec, Backoff: retry.Fixed(hour), Jitter: retry.NoJitter(), Throttle: empty, Clock: clock,
+	}
+	err, cancels, deadline := retry.Permanent(retry.WithRetryAfter(errFlaky, 2*minute)), true, 30*minute
+
+	// Everything holds at first. Each row lifts the reason that has just won.
+	for _, tt := range []struct {
+		reason retry.Reason
+		lift   func()
+	}{
+		{retry.ReasonCanceled, func() { cancels = false }},
+		{retry.ReasonBudget, func() { p.Budget = 10 * minute }},
+		{retry.ReasonPermanent, func() { err = errors.Unwrap(err) }},
+		{retry.ReasonAttempts, func() { p.MaxAttempts = 2 }},
+		{retry.ReasonRetryAfter, func() { err = errFlaky }},
+		{retry.ReasonBudget, func() { p.Budget = 0 }},
+		{retry.ReasonDeadline, func() { deadline = 2 * hour }},
+		{retry.ReasonThrottled, func() {}},
+	} {
+		ctx, cancel := clock.WithTimeout(t.Context(), deadline)
+		got := p.Do(ctx, func(context.Context) error {
+			require.NoError(t, clock.Sleep(t.Context(), sec))
+			if cancels {
+				cancel()
+			}
+			return err
+		})
+		cancel()
+		gaveUp(t, got, tt.reason)
+		tt.lift()
+	}
+	assert.Empty(t, clock.Waits())
+}
+
+func TestNoAttemptStartsAfterTheContextEnds(t *testing.T) {
+	t.Run("the first included", func(t *testing.T) {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		cancel(errOther)
+		err := retry.Do(ctx, func(context.Context) error { panic("ran") })
+		e := gaveUp(t, err, retry.ReasonCanceled)
+		assert.Zero(t, e.Attempts)
+		assert.Equal(t, errOther, e.Err)
+		assert.ErrorIs(t, err, context.Canceled)
+	})
+	t.Run("at zero delay", func(t *testing.T) {
+		for range 1000 {
+			ctx, cancel := context.WithCancel(t.Context())
+			err := retry.Policy{Backoff: retry.Fixed(0)}.Do(ctx, func(context.Context) error {
+				cancel()
+				return errFlaky
+			})
+			require.Equal(t, 1, gaveUp(t, err, retry.ReasonCanceled).Attempts)
+		}
+	})
+}
+
+func TestCancellingAWaitLosesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		time.AfterFunc(90*minute, func() { cancel(errOther) })
+		err := retry.Policy{MaxAttempts: retry.Unlimited, Backoff: retry.Fixed(hour), Jitter: retry.NoJitter()}.Do(ctx, fail)
+		assert.Equal(t, 90*minute, gaveUp(t, err, retry.ReasonCanceled).Elapsed)
+		for _, target := range []error{errFlaky, context.Canceled, errOther} {
+			assert.ErrorIs(t, err, target)
+		}
+		assert.EqualError(t, err, "gave up after 2 attempts in 1h30m0s (canceled: other): flaky")
+	})
+}
+
+func TestLateSuccessIsSuccess(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	clock := retrytest.NewClock()
+	assert.NoError(t, retry.Policy{Budget: sec, Clock: clock}.Do(ctx, func(context.Context) error {
+		cancel()
+		return clock.Sleep(t.Context(), hour)
+	}))
+}
+
+func TestDoValueReturnsZeroWithAnError(t *testing.T) {
+	p := retry.Policy{Clock: retrytest.NewClock()}
+	calls := 0
+	n, err := retry.DoValue(t.Context(), p, func(context.Context) (int, error) {
+		if calls++; calls < 3 {
+			return -1, errFlaky
+		}
+		return 42, nil
+	})
+	require.NoError(t, err)
+	assert.Equal(t, 42, n)
+
+	n, err = retry.DoValue(t.Context(), p, func(context.Context) (int, error) { return -1, errFlaky })
+	require.ErrorIs(t, err, errFlaky)
+	assert.Zero(t, n)
+}
+
+func TestNilFnIsInvalid(t *testing.T) {
+	require.ErrorIs(t, retry.Do(t.Context(), nil), retry.ErrInvalidPolicy)
+	_, err := retry.DoValue[int](t.Context(), retry.Policy{}, nil)
+	assert.EqualError(t, err, "retry: invalid policy: fn is nil")
+}
+
+func TestPanicPassesThroughAndEndsTheAttemptContext(t *testing.T) {
+	var contexts []context.Context
+	assert.PanicsWithValue(t, "boom", func() {
+		_ = retry.Policy{Budget: hour}.Do(t.Context(), func(ctx context.Context) error {
+			contexts = append(contexts, ctx)
+			panic("boom")
+		})
+	})
+	require.Len(t, contexts, 1)
+	assert.ErrorIs(t, contexts[0].Err(), context.Canceled)
+}
+
+func TestOnePolicyServesManyGoroutines(t *testing.T) {
+	p := retry.Policy{MaxAttempts: 3, Clock: retrytest.NewClock()}
+	calls := make([]int, 100)
+	var wg sync.WaitGroup
+	for i := range calls {
+		wg.Go(func() {
+			_ = p.Do(t.Context(), func(context.Context) error { calls[i]++; return errFlaky })
+		})
+	}
+	wg.Wait()
+	for _, n := range calls {
+		assert.Equal(t, 3, n)
+	}
+}
+
+func TestNestedLoops(t *testing.T) {
+	unknown := fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, errFlaky)
+	for name, tt := range map[string]struct {
+		outer, inner retry.Policy
+		err          error
+		calls        int
+	}{
+		"counts multiply":               {err: errFlaky, calls: 12},
+		"a mark stops both":             {err: retry.Permanent(errFlaky), calls: 1},
+		"a mark overrules both":         {err: retry.Transient(context.Canceled), calls: 12},
+		"a classifier stops its own":    {inner: retry.Policy{Classify: retry.Only(nil)}, err: errFlaky, calls: 4},
+		"an inner budget is no verdict": {inner: retry.Policy{Budget: ms}, err: errFlaky, calls: 4},
+		"an inner throttle stops both": {
+			inner: retry.Policy{Throttle: retry.NewThrottle(1, 0)}, err: retry.Transient(errFlaky), calls: 2,
+		},
+		"unknown outcome stops both": {err: retry.Transient(unknown), calls: 1},
+		"unless the inner allows it": {inner: retry.Policy{RetryOutcomeUnknown: true}, err: unknown, calls: 3},
+		"unless the outer allows it": {outer: retry.Policy{RetryOutcomeUnknown: true}, err: unknown, calls: 4},
+		"progress is used up":        {inner: retry.Policy{Classify: retry.Only(nil)}, err: retry.Progress(errFlaky), calls: 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			clock := retrytest.NewClock()
+			tt.outer.MaxAttempts, tt.outer.Clock = 4, clock
+			tt.inner.MaxAttempts, tt.inner.Clock = 3, clock
+			calls := 0
+			err := tt.outer.Do(t.Context(), func(ctx context.Context) error {
+				require.Less(t, calls, 100)
+				return fmt.Errorf("inner: %w", tt.inner.Do(ctx, func(context.Context) error { calls++; return tt.err }))
+			})
+			require.ErrorIs(t, err, tt.err)
+			assert.Equal(t, tt.calls, calls)
+		})
+	}
+}
+
+func TestAllocations(t *testing.T) {
+	calls := 0
+	fourthTry := func(context.Context) error {
+		if calls++; calls%4 != 0 {
+			return errFlaky
+		}
+		return nil
+	}
+	ctx := context.Background()
+	p := retry.Policy{Name: "op", Backoff: retry.Exponential{Base: time.Microsecond}, Throttle: retry.NewThrottle(1000, 1)}
+	assert.Zero(t, testing.AllocsPerRun(100, func() { _ = p.Do(ctx, succeed) }))
+	assert.Zero(t, testing.AllocsPerRun(100, func() {
+		_, _ = retry.DoValue(ctx, p, func(context.Context) (int, error) { return calls, nil })
+	}))
+	assert.LessOrEqual(t, testing.AllocsPerRun(100, func() { _ = p.Do(ctx, fourthTry) }), 4.0)
+}
+
+func TestMemoryIsFlatOverAMillionAttempts(t *testing.T) {
+	heap := func() int64 {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&m)
+		return int64(m.HeapAlloc)
+	}
+	const attempts = 1_000_000
+	var calls int
+	var early, late int64
+	err := retry.Policy{MaxAttempts: attempts, Backoff: retry.Fixed(0)}.Do(t.Context(), func(context.Context) error {
+		switch calls++; calls {
+		case 1000:
+			early = heap()
+		case attempts:
+			late = heap()
+		}
+		return errors.New("a fresh error each time")
+	})
+	assert.Equal(t, attempts, gaveUp(t, err, retry.ReasonAttempts).Attempts)
+	assert.Less(t, late-early, int64(attempts/4))
+}
