@@ -1,0 +1,108 @@
+// Package retrybatch sends many items over one connection, and loses none.
+//
+// A [Job] runs two loops. The inner one retries an item on a live connection. The
+// outer one reconnects, and carries on where the last connection stopped. Each
+// item ends in exactly one list of the [Report].
+//
+// Delivery is at least once. An item that has finished is never sent again, but
+// one whose acknowledgement was lost is, unless Do returns
+// [retry.ErrOutcomeUnknown] for it.
+package retrybatch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/retry/retry"
+)
+
+// Job says how to send items of type T over a connection of type C. Open and Do
+// are required. A Job is a plain value, and each Run has its own state.
+type Job[C, T any] struct {
+	// Policy is the outer loop, in which an attempt is one connection. Finishing
+	// an item is progress, so the count and the waits start again after it. Its
+	// Budget bounds the whole job, also with ResetAfter.
+	Policy retry.Policy
+
+	// Step is the inner loop: one item on a live connection. Here a MaxAttempts
+	// of zero means 3. Step takes Classify, RetryOutcomeUnknown, Clock, Rand and
+	// Logger from Policy where it has none. Its OnGiveUp hears only of items that
+	// fail for good, not of those that pass to the outer loop.
+	Step retry.Policy
+
+	// Open makes a connection. A permanent failure, such as a wrong password,
+	// ends the job.
+	Open func(context.Context) (C, error)
+
+	// Close, if set, runs once for each connection. It runs as soon as the context
+	// or a time limit of either policy ends, on another goroutine and even while
+	// Do is running: that is what frees a client that takes no context. Its error
+	// is logged at Debug and changes nothing.
+	Close func(C) error
+
+	// Do sends one item. A permanent failure parks the item, and the job goes on.
+	// A dropped connection, an overloaded server, a time limit or the end of the
+	// Step's attempts closes the connection and passes to the outer loop.
+	Do func(context.Context, C, T) error
+
+	// Park, if set, is the dead-letter action. It is offered each Failed item
+	// once, with a context that has the caller's values but never ends.
+	Park func(context.Context, T, error) error
+}
+
+const defaultStepAttempts = 3
+
+// Run sends the items one at a time, in order, except that an item which has
+// cost two connections in a row goes to the back of the queue. It does not
+// change the slice, and opens no connection for an empty one.
+//
+// When the outer loop gives up, the items that it tried are Failed, unless the
+// server was merely overloaded, and the others are Pending. When ctx ends, or its
+// deadline leaves no time to go on, all unfinished items are Pending.
+//
+// The error is nil only if every item is Done. errors.Is and errors.As find in
+// it the outer loop's *retry.Error, if that gave up, and then each Failure's Err.
+// For an invalid Job it wraps [retry.ErrInvalidPolicy], and every item is Pending.
+func (j Job[C, T]) Run(ctx context.Context, items []T) (Report[T], error) {
+	j.Step = inherit(j.Step, j.Policy)
+	r := run[C, T]{Job: j, items: items, queue: newQueue(len(items))}
+	stopped := j.validate()
+	if stopped == nil && len(items) > 0 {
+		stopped = r.connectUntilDone(ctx)
+	}
+	r.settle(ctx, stopped)
+	return r.report, r.report.err(stopped)
+}
+
+func (j Job[C, T]) validate() error {
+	if j.Open == nil {
+		return fmt.Errorf("%w: Job.Open is nil", retry.ErrInvalidPolicy)
+	}
+	if j.Do == nil {
+		return fmt.Errorf("%w: Job.Do is nil", retry.ErrInvalidPolicy)
+	}
+	if err := j.Policy.Validate(); err != nil {
+		return fmt.Errorf("Job.Policy: %w", err)
+	}
+	if err := j.Step.Validate(); err != nil {
+		return fmt.Errorf("Job.Step: %w", err)
+	}
+	return nil
+}
+
+func inherit(step, outer retry.Policy) retry.Policy {
+	step.MaxAttempts = cmp.Or(step.MaxAttempts, defaultStepAttempts)
+	step.RetryOutcomeUnknown = step.RetryOutcomeUnknown || outer.RetryOutcomeUnknown
+	step.Logger = cmp.Or(step.Logger, outer.Logger)
+	if step.Classify == nil {
+		step.Classify = outer.Classify
+	}
+	if step.Clock == nil {
+		step.Clock = outer.Clock
+	}
+	if step.Rand == nil {
+		step.Rand = outer.Rand
+	}
+	return step
+}

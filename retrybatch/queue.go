@@ -1,0 +1,52 @@
+package retrybatch
+
+import "github.com/retry/retry"
+
+// entry is an unfinished item.
+type entry struct {
+	index    int // in the caller's slice
+	attempts int
+	last     *setback // nil until it has cost a connection
+}
+
+// setback is the failure with which an item passed to the outer loop.
+type setback struct {
+	err   error
+	class retry.Class
+}
+
+// queue holds the unfinished items, the next one first.
+type queue struct {
+	entries []entry
+	cost    int // connections in a row that the first has cost
+}
+
+// maxCost is how many connections in a row an item may cost before the others
+// get their turn. One could be chance.
+const maxCost = 2
+
+func newQueue(n int) queue {
+	entries := make([]entry, n)
+	for i := range entries {
+		entries[i].index = i
+	}
+	return queue{entries: entries}
+}
+
+func (q *queue) empty() bool  { return len(q.entries) == 0 }
+func (q *queue) head() *entry { return &q.entries[0] }
+
+func (q *queue) pop() entry {
+	e := q.entries[0]
+	q.entries, q.cost = q.entries[1:], 0
+	return e
+}
+
+// blame records that the first item has cost a connection.
+func (q *queue) blame(s setback) {
+	q.head().last = &s
+	if q.cost++; q.cost == maxCost {
+		e := q.pop()
+		q.entries = append(q.entries, e)
+	}
+}
