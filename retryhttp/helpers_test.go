@@ -1,0 +1,197 @@
+package retryhttp_test
+
+import (
+	"context"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retryhttp"
+	"github.com/retry/retry/retrytest"
+)
+
+// site is a real TLS server, and a client that retries against it on a test clock.
+type site struct {
+	*httptest.Server
+	requests, opened, closed atomic.Int32
+
+	base      *http.Transport
+	transport *retryhttp.Transport
+	client    *http.Client
+	clock     *retrytest.Clock
+}
+
+// protocol is the major version of HTTP.
+type protocol int
+
+func onBothProtocols(t *testing.T, test func(*testing.T, protocol)) {
+	t.Run("HTTP1", func(t *testing.T) { test(t, 1) })
+	t.Run("HTTP2", func(t *testing.T) { test(t, 2) })
+}
+
+// serve answers each request with the next handler, and repeats the last.
+func (p protocol) serve(t *testing.T, handlers ...http.HandlerFunc) *site {
+	s := &site{clock: retrytest.NewClock()}
+	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ProtoMajor != int(p) {
+			t.Errorf("got %s, want HTTP/%d", r.Proto, p)
+		}
+		handlers[min(int(s.requests.Add(1)), len(handlers))-1](w, r)
+	}))
+	s.EnableHTTP2 = p == 2
+	s.Config.ErrorLog = log.New(io.Discard, "", 0)
+	s.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		switch state {
+		case http.StateNew:
+			s.opened.Add(1)
+		case http.StateClosed:
+			s.closed.Add(1)
+		}
+	}
+	s.StartTLS()
+	t.Cleanup(s.Close)
+
+	s.base = s.Client().Transport.(*http.Transport)
+	s.transport = &retryhttp.Transport{Base: s.base, Policy: retry.Policy{MaxAttempts: 3, Jitter: retry.NoJitter(), Clock: s.clock}}
+	s.client = &http.Client{Transport: s.transport}
+	return s
+}
+
+func (s *site) request(t *testing.T, method string, body io.Reader) *http.Request {
+	req, err := http.NewRequestWithContext(t.Context(), method, s.URL, body)
+	require.NoError(t, err)
+	return req
+}
+
+// answer is a response that has been read.
+type answer struct {
+	status int
+	body   string
+}
+
+func (s *site) do(req *http.Request) (answer, error) {
+	resp, err := s.client.Do(req)
+	if err != nil {
+		return answer{}, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	return answer{resp.StatusCode, string(body)}, err
+}
+
+func (s *site) get(t *testing.T) answer {
+	t.Helper()
+	got, err := s.do(s.request(t, http.MethodGet, nil))
+	require.NoError(t, err)
+	return got
+}
+
+// insideDo makes the request in an enclosing loop of two attempts.
+func (s *site) insideDo(t *testing.T, request func() *http.Request) error {
+	return retry.Policy{MaxAttempts: 2, Clock: s.clock}.Do(t.Context(), func(context.Context) error {
+		resp, err := s.client.Do(request())
+		if err != nil {
+			return err
+		}
+		defer resp.Body.Close()
+		if err := retryhttp.CheckResponse(resp); err != nil {
+			return err
+		}
+		_, err = io.ReadAll(resp.Body)
+		return err
+	})
+}
+
+// reply reads the request, and answers with the status, its name as the body, and pairs of headers.
+func reply(status int, headers ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		for i := 0; i < len(headers); i += 2 {
+			w.Header().Set(headers[i], headers[i+1])
+		}
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, http.StatusText(status))
+	}
+}
+
+func echo(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	_, _ = w.Write(body)
+}
+
+func hangUp(_ http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	panic(http.ErrAbortHandler)
+}
+
+// stall reads the request, runs then, and never answers.
+func stall(then func()) http.HandlerFunc {
+	return func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		then()
+		<-r.Context().Done()
+		panic(http.ErrAbortHandler)
+	}
+}
+
+// divert sends the first n dials to another address.
+func (s *site) divert(n int32, addr string) {
+	var dials atomic.Int32
+	s.base.DialContext = func(ctx context.Context, network, target string) (net.Conn, error) {
+		if dials.Add(1) <= n {
+			target = addr
+		}
+		return new(net.Dialer).DialContext(ctx, network, target)
+	}
+}
+
+// refusing returns an address at which nobody listens: the client's end of a
+// connection, whose port no other test can take meanwhile.
+func refusing(t *testing.T) string {
+	conn, err := net.Dial("tcp", listen(t, func(c net.Conn) { _, _ = io.Copy(io.Discard, c) }))
+	require.NoError(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return conn.LocalAddr().String()
+}
+
+// listen runs handle for each connection, and then closes it.
+func listen(t *testing.T, handle func(net.Conn)) string {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { l.Close() })
+	go func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			go func() { defer conn.Close(); handle(conn) }()
+		}
+	}()
+	return l.Addr().String()
+}
+
+// oneShot is a body that net/http cannot rewind, and that fails once closed.
+type oneShot struct {
+	text   io.Reader
+	closes atomic.Int32
+}
+
+func newOneShot(text string) *oneShot { return &oneShot{text: strings.NewReader(text)} }
+
+func (b *oneShot) Close() error { b.closes.Add(1); return nil }
+
+func (b *oneShot) Read(p []byte) (int, error) {
+	if b.closes.Load() > 0 {
+		return 0, io.ErrClosedPipe
+	}
+	return b.text.Read(p)
+}
+
+type stub func(*http.Request) (*http.Response, error)
+
+func (f stub) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
