@@ -1,0 +1,123 @@
+package retrysql_test
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"io"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retrysql"
+	"github.com/retry/retry/retrytest"
+)
+
+// These tests cover answers that a real server rarely gives. Those in
+// integration/ run the real drivers.
+
+type stateError string
+
+func (e stateError) Error() string    { return "SQLSTATE " + string(e) }
+func (e stateError) SQLState() string { return string(e) }
+
+// fakeDriver fails its first COMMIT with commitErr.
+type fakeDriver struct {
+	driver.Conn
+	commitErr          error
+	commits, rollbacks int
+}
+
+func (d *fakeDriver) Connect(context.Context) (driver.Conn, error) { return d, nil }
+func (d *fakeDriver) Driver() driver.Driver                        { return nil }
+func (d *fakeDriver) Close() error                                 { return nil }
+func (d *fakeDriver) Begin() (driver.Tx, error)                    { return d, nil }
+func (d *fakeDriver) Rollback() error                              { d.rollbacks++; return nil }
+
+func (d *fakeDriver) Commit() error {
+	if d.commits++; d.commits == 1 {
+		return d.commitErr
+	}
+	return nil
+}
+
+func run(t *testing.T, d *fakeDriver, p retry.Policy, fn func(context.Context, *sql.Tx) error) error {
+	db := sql.OpenDB(d)
+	defer func() {
+		assert.Zero(t, db.Stats().InUse)
+		assert.NoError(t, db.Close())
+	}()
+	p.Clock = retrytest.NewClock()
+	return retrysql.Tx(t.Context(), p, db, nil, fn)
+}
+
+func nothing(context.Context, *sql.Tx) error { return nil }
+
+func TestCommitIsRepeatedOnlyAfterAProvenRollback(t *testing.T) {
+	for _, tt := range []struct {
+		errs    []error
+		commits int
+		unknown bool
+	}{
+		{[]error{stateError("40001"), stateError("40P01"), errors.New("Error 1213 (40001): Deadlock"), errors.New("Error 1205 (HY000): Lock wait")}, 2, false},
+		{[]error{stateError("23505")}, 1, false},
+		{[]error{
+			io.EOF, driver.ErrBadConn, context.DeadlineExceeded, errors.New("conn closed"), errors.Join(stateError("40001"), io.EOF),
+			stateError(""), stateError("40003"), stateError("08006"), stateError("57P01"), stateError("57014"), stateError("58030"),
+			errors.New("Error 1927 (70100): Connection was killed"), errors.New("Error 1180 (HY000): Got error during COMMIT"),
+		}, 1, true},
+	} {
+		for _, commitErr := range tt.errs {
+			d := &fakeDriver{commitErr: commitErr}
+			err := run(t, d, retry.Policy{}, nothing)
+			assert.Equal(t, tt.commits, d.commits, commitErr)
+			assert.Equal(t, tt.commits == 1, errors.Is(err, commitErr), commitErr)
+			assert.Equal(t, tt.unknown, errors.Is(err, retry.ErrOutcomeUnknown), commitErr)
+		}
+	}
+}
+
+func TestPolicyMayAcceptAnUnknownOutcome(t *testing.T) {
+	d := &fakeDriver{commitErr: io.EOF}
+	require.NoError(t, run(t, d, retry.Policy{RetryOutcomeUnknown: true}, nothing))
+	assert.Equal(t, 2, d.commits)
+}
+
+func TestFailureAndPanicRollBack(t *testing.T) {
+	d := &fakeDriver{}
+	require.ErrorIs(t, run(t, d, retry.Policy{}, func(context.Context, *sql.Tx) error { return io.EOF }), io.EOF)
+	assert.Equal(t, 5, d.rollbacks)
+	assert.Panics(t, func() { _ = run(t, d, retry.Policy{}, func(context.Context, *sql.Tx) error { panic("boom") }) })
+	assert.Equal(t, 6, d.rollbacks)
+	assert.Zero(t, d.commits)
+}
+
+func TestFnThatCommitsIsNotRunAgain(t *testing.T) {
+	for _, commitErr := range []error{nil, io.EOF} {
+		d := &fakeDriver{commitErr: commitErr}
+		err := run(t, d, retry.Policy{}, func(_ context.Context, tx *sql.Tx) error { return tx.Commit() })
+		require.ErrorContains(t, err, "fn called Commit or Rollback itself")
+		assert.Equal(t, 1, d.commits)
+	}
+}
+
+func TestCancellingBeforeCommitHasAKnownOutcome(t *testing.T) {
+	d := &fakeDriver{}
+	ctx, cancel := context.WithCancel(t.Context())
+	db := sql.OpenDB(d)
+	err := retrysql.Tx(ctx, retry.Policy{}, db, nil, func(context.Context, *sql.Tx) error { cancel(); return nil })
+	require.ErrorIs(t, err, context.Canceled)
+	require.NotErrorIs(t, err, retry.ErrOutcomeUnknown)
+	require.NoError(t, db.Close())
+	assert.Zero(t, d.commits)
+}
+
+func TestNilArgumentsAreNamed(t *testing.T) {
+	for _, db := range []retrysql.Beginner{nil, (*sql.DB)(nil)} {
+		require.EqualError(t, retrysql.Tx(t.Context(), retry.Policy{}, db, nil, nothing), "retry: invalid policy: db is nil")
+	}
+	assert.EqualError(t, run(t, &fakeDriver{}, retry.Policy{}, nil), "retry: invalid policy: fn is nil")
+}
