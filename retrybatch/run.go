@@ -46,8 +46,8 @@ func (r *run[C, T]) connectUntilDone(ctx context.Context) error {
 		if lasted || len(r.queue.entries) < unfinished {
 			err = retry.Progress(err)
 		}
-		// The Step has judged the failure. If the Policy judged it again, and called
-		// it permanent, one item could end the job for all.
+		// The Step's opinion stands. An error that its classifier excuses must not
+		// turn permanent out here, and so end the job for all.
 		return &steer.Failure{Err: err, Class: recognize.Class(s.class)}
 	})
 }
