@@ -22,6 +22,11 @@ linters:
         - (io.ReadCloser).Close
         - (net.Conn).Close
         - (net.Listener).Close
+        - github.com/retry/retry_test.gaveUp # asserts, and returns what it checked
+  exclusions:
+    rules:
+      - linters: [revive]
+        text: retry.RetryAfter by other packages # named after the HTTP header
 run:
   allow-parallel-runners: true
 issues:

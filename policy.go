@@ -111,7 +111,7 @@ type Policy struct {
 	Rand func() float64
 }
 
-// Unlimited, as MaxAttempts, removes the limit on attempts.
+// Unlimited is the MaxAttempts that sets no limit.
 const Unlimited int = -1
 
 const (

@@ -70,7 +70,7 @@ func (x *exchange) attempt(ctx context.Context) error {
 	if err != nil {
 		return lastAttempt(describe(x.req, err))
 	}
-	x.resp, err = x.send(ctx, req)
+	x.resp, err = x.send(ctx, req) //nolint:bodyclose // by onRetry, cleanUp or the caller
 	switch {
 	case err != nil:
 		err = describe(x.req, err)
