@@ -98,6 +98,9 @@ func (c *call) plan(ctx context.Context, failed *Attempt, hint time.Duration) (t
 // wait lets d pass, with the warning if that falls due, and returns the reason
 // why no attempt may follow, if there is one.
 func (c *call) wait(ctx context.Context, failed *Attempt, d time.Duration) Reason {
+	if d == 0 && c.OnRetry == nil && c.Logger == nil && c.WarnAfter|c.Budget == 0 {
+		return c.contextEnded(ctx) // spare the clock, which is most of the cost of such a retry
+	}
 	c.readClock() // hooks and classifiers take time too
 	began := c.now
 	if reason := c.mayWait(ctx, d); reason != 0 {
