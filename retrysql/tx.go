@@ -32,8 +32,9 @@ type Beginner interface {
 // loops, unless the server's answer proves a rollback. Other errors are those of
 // [retry.Policy.Do]. A nil db or fn gives one that wraps [retry.ErrInvalidPolicy].
 //
-// A time limit cuts a hung COMMIT only if the driver lets it. With
-// go-sql-driver/mysql, set readTimeout in the DSN.
+// A time limit cuts a hung COMMIT only if the driver lets it. pgx does. With
+// go-sql-driver/mysql, set readTimeout in the DSN. lib/pq asks the server to
+// cancel, but waits for an answer for as long as the connection lasts.
 func Tx(ctx context.Context, p retry.Policy, db Beginner, opts *sql.TxOptions, fn func(context.Context, *sql.Tx) error) error {
 	if recognize.IsNil(db) {
 		return fmt.Errorf("%w: db is nil", retry.ErrInvalidPolicy)

@@ -77,6 +77,8 @@ func textClass(msg string) Class {
 		return mysqlText(msg)
 	case "http:", "net/http:", "unsupported":
 		return httpText(msg)
+	case "conn":
+		return pgxText(msg)
 	case "tls:":
 		return tlsText(msg)
 	}

@@ -62,7 +62,7 @@ func TestTable(t *testing.T) {
 			errOf(os.Open(missing)), syscall.EACCES, syscall.EDQUOT, context.Canceled, sql.ErrNoRows,
 			exec.Command("no-such-program-anywhere").Run(), exec.Command(missing).Run(),
 			errOf(net.Dial("tcp", "no-port")), errOf(net.Dial("tcp", "127.0.0.1:99999")), errOf(net.Dial("tcp", "127.0.0.1:nonesuch")),
-			errOf(net.Dial("nonesuch", "127.0.0.1:1")), errOf(netip.ParseAddr("1.2.3")), errOf(url.Parse("http://[")),
+			errOf(net.Dial("nonesuch", "127.0.0.1:1")), errOf(netip.ParseAddr("1.2.3")), get("http://["),
 			get("gopher://127.0.0.1/"), get("http:///no-host"), http.ErrSchemeMismatch,
 			&tls.CertificateVerificationError{Err: errors.New("any")}, x509.UnknownAuthorityError{}, tls.RecordHeaderError{},
 			tls.AlertError(42), tls.AlertError(70), tls.AlertError(116),
@@ -80,7 +80,7 @@ func TestTable(t *testing.T) {
 		},
 		retry.ClassDropped: {
 			op("read", syscall.ECONNRESET), op("read", syscall.ECONNABORTED), op("write", syscall.EPIPE),
-			io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, reply(426),
+			io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, errors.New("conn closed"), reply(426),
 			stateError("08003"), stateError("08006"), stateError("57P01"), stateError("57P02"),
 		},
 		retry.ClassTransient: {

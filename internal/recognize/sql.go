@@ -29,6 +29,14 @@ func stateClass(state string) Class {
 	return Unknown
 }
 
+// pgxText knows what pgx says when it has found its connection broken.
+func pgxText(msg string) Class {
+	if msg == "conn closed" {
+		return Dropped
+	}
+	return Unknown
+}
+
 // stateGroup returns what the SQL standard calls the class of a state, and ""
 // for a malformed one.
 func stateGroup(state string) string {
