@@ -1,0 +1,10 @@
+// Package integration tests retry with real clients against real servers. It has
+// no API, and is a module of its own so that no driver reaches a user's go.mod.
+//
+// From the root of the repository:
+//
+//	go test -C integration ./...
+//
+// The tests start their own servers. They need Debian's postgresql,
+// mariadb-server, nginx-light and pure-ftpd, and the last of these needs root.
+package integration
