@@ -1,0 +1,79 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/url"
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+)
+
+var (
+	errFlaky    = errors.New("flaky")
+	errRejected = errors.New("rejected")
+
+	// errRefused has the shape of http.Client's error for a closed port.
+	errRefused error = &url.Error{Op: "Get", URL: "http://service.test/", Err: &net.OpError{
+		Op: "dial", Net: "tcp", Err: os.NewSyscallError("connect", syscall.ECONNREFUSED),
+	}}
+)
+
+func BenchmarkFirstTry(b *testing.B) {
+	benchmarkCalls(b, schedule{base: time.Second}, 0, nil)
+}
+
+func BenchmarkBudget(b *testing.B) {
+	benchmarkCalls(b, schedule{base: time.Second, budget: time.Minute}, 0, nil)
+}
+
+func BenchmarkThreeFailures(b *testing.B) {
+	benchmarkCalls(b, schedule{}, 3, errFlaky)
+}
+
+// BenchmarkThreeRefusals has a real error chain, which retry classifies and the others do not.
+func BenchmarkThreeRefusals(b *testing.B) {
+	benchmarkCalls(b, schedule{}, 3, errRefused)
+}
+
+// benchmarkCalls times calls that fail so many times, and then succeed.
+func benchmarkCalls(b *testing.B, s schedule, failures int, failure error) {
+	// Any other context would add the same cost to all, and flatter the ratios.
+	ctx := context.Background()
+	for _, lib := range libraries {
+		b.Run("lib="+lib.name, func(b *testing.B) {
+			run := lib.build(ctx, s)()
+			attempts := 0
+			op := func(context.Context) error {
+				if attempts++; attempts <= failures {
+					return failure
+				}
+				return nil
+			}
+			b.ReportAllocs()
+			for b.Loop() {
+				attempts = 0
+				if err := run(ctx, op); err != nil || attempts != failures+1 {
+					b.Fatalf("%d attempts, error %v", attempts, err)
+				}
+			}
+		})
+	}
+}
+
+func BenchmarkClassify(b *testing.B) {
+	b.Run("lib=retry", func(b *testing.B) {
+		var class retry.Class
+		b.ReportAllocs()
+		for b.Loop() {
+			class = retry.Classify(errRefused)
+		}
+		require.Equal(b, retry.ClassTransient, class)
+	})
+}

@@ -1,0 +1,56 @@
+// Plots runs the simulations, prints the figures in docs/defaults.md and draws
+// its pictures. From the root of the repository:
+//
+//	go run -C bench ./cmd/plots
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"path/filepath"
+	"strings"
+
+	"github.com/retry/retry/bench/sim"
+)
+
+func main() {
+	dir := flag.String("dir", "../docs", "the `folder` to draw into")
+	seed := flag.Uint64("seed", sim.Seed, "the seed of every simulation")
+	flag.Parse()
+	log.SetFlags(0)
+
+	fmt.Printf("Contention\n\n%s\n", contention(*seed))
+	for _, s := range studies {
+		figures, picture := s.run(*seed)
+		fmt.Printf("%s\n\n%s\n", s.title, figures)
+		if err := picture.save(filepath.Join(*dir, s.file)); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+// studies are the simulations that have a picture.
+var studies = []struct {
+	title, file string
+	run         func(seed uint64) (table, picture)
+}{
+	{"Herd", "herd.png", herd},
+	{"Outage", "outage.png", outage},
+	{"Unattended", "unattended.png", unattended},
+}
+
+// table is a heading row and then the figures.
+type table [][]string
+
+// String returns Markdown, to be pasted into the docs.
+func (t table) String() string {
+	var b strings.Builder
+	for i, row := range t {
+		b.WriteString("| " + strings.Join(row, " | ") + " |\n")
+		if i == 0 {
+			b.WriteString("|---|" + strings.Repeat("--:|", len(row)-1) + "\n")
+		}
+	}
+	return b.String()
+}

@@ -1,0 +1,139 @@
+package bench
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/hashicorp/go-retryablehttp"
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry/retryhttp"
+)
+
+var clients = []struct {
+	name string
+	over func(base http.RoundTripper) *http.Client
+}{
+	{"plain", func(base http.RoundTripper) *http.Client { return &http.Client{Transport: base} }},
+	{"retry", func(base http.RoundTripper) *http.Client {
+		return &http.Client{Transport: &retryhttp.Transport{Base: base}}
+	}},
+	{"retryablehttp", func(base http.RoundTripper) *http.Client { return retryableClient(base).StandardClient() }},
+}
+
+func retryableClient(base http.RoundTripper) *retryablehttp.Client {
+	c := retryablehttp.NewClient()
+	c.HTTPClient = &http.Client{Transport: base}
+	c.Logger = nil // by default it prints every request
+	return c
+}
+
+// stub answers 200 without a network.
+type stub struct{ requests int }
+
+func (s *stub) RoundTrip(req *http.Request) (*http.Response, error) {
+	s.requests++
+	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Request: req}, nil
+}
+
+func BenchmarkGet(b *testing.B) {
+	for _, c := range clients {
+		b.Run("lib="+c.name, func(b *testing.B) {
+			base := new(stub)
+			client := c.over(base)
+			req, err := http.NewRequest(http.MethodGet, "http://service.test/", nil)
+			require.NoError(b, err)
+			b.ReportAllocs()
+			for b.Loop() {
+				send(b, client.Do, req)
+			}
+			require.Equal(b, b.N, base.requests)
+		})
+	}
+}
+
+// BenchmarkUpload sends 64 MiB to a server in this process, whose allocations
+// count too. The socket is real because a wrapped body can cost the transport a
+// buffer, which a stub would not show.
+func BenchmarkUpload(b *testing.B) {
+	payload := make([]byte, 64<<20)
+	path := filepath.Join(b.TempDir(), "payload")
+	require.NoError(b, os.WriteFile(path, payload, 0o600))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if n, err := io.Copy(io.Discard, req.Body); err != nil || n != int64(len(payload)) {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	}))
+	defer server.Close()
+	base := server.Client().Transport
+
+	put := func(b *testing.B, body io.Reader) *http.Request {
+		req, err := http.NewRequest(http.MethodPut, server.URL, body)
+		require.NoError(b, err)
+		req.ContentLength = int64(len(payload))
+		return req
+	}
+	putFile := func(b *testing.B) *http.Request {
+		file, err := os.Open(path)
+		require.NoError(b, err)
+		return put(b, file)
+	}
+	for _, body := range []struct {
+		name    string
+		request func(*testing.B) *http.Request
+	}{
+		{"bytes", func(b *testing.B) *http.Request { return put(b, bytes.NewReader(payload)) }},
+		{"file", func(b *testing.B) *http.Request {
+			req := putFile(b)
+			req.GetBody = func() (io.ReadCloser, error) { return os.Open(path) }
+			return req
+		}},
+		{"file-without-GetBody", putFile},
+	} {
+		for _, c := range clients {
+			b.Run("body="+body.name+"/lib="+c.name, func(b *testing.B) {
+				client := c.over(base)
+				timeUploads(b, func() {
+					req := body.request(b)
+					defer req.Body.Close() // retryablehttp leaves a file open
+					send(b, client.Do, req)
+				})
+			})
+		}
+	}
+
+	// StandardClient copies bytes that come in an http.Request. With the
+	// library's own request type, which its docs advise, there is no copy.
+	b.Run("body=bytes/lib=retryablehttp-native", func(b *testing.B) {
+		client := retryableClient(base)
+		timeUploads(b, func() {
+			req, err := retryablehttp.NewRequest(http.MethodPut, server.URL, payload)
+			require.NoError(b, err)
+			send(b, client.Do, req)
+		})
+	})
+}
+
+func timeUploads(b *testing.B, upload func()) {
+	upload() // so that none pays for opening the connection
+	b.ReportAllocs()
+	for b.Loop() {
+		upload()
+	}
+}
+
+func send[R *http.Request | *retryablehttp.Request](b *testing.B, do func(R) (*http.Response, error), req R) {
+	resp, err := do(req)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		b.Fatalf("status %d", resp.StatusCode)
+	}
+}
