@@ -1,0 +1,121 @@
+package docs_test
+
+import (
+	"context"
+	"expvar"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retryhttp"
+	"github.com/retry/retry/retrytest"
+)
+
+// observingLogger leaves out the time, which would differ from run to run.
+func observingLogger(w io.Writer) *slog.Logger {
+	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{
+		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+			if a.Key == slog.TimeKey {
+				return slog.Attr{}
+			}
+			return a
+		},
+	}))
+}
+
+// observingFlaky is an operation that fails so many times, and then works.
+func observingFlaky(failures int) func(context.Context) error {
+	return func(context.Context) error {
+		if failures--; failures >= 0 {
+			return io.EOF
+		}
+		return nil
+	}
+}
+
+func Example_observingLogs() {
+	logger := observingLogger(os.Stdout)
+
+	policy := retry.Policy{Name: "upload", MaxAttempts: 3, WarnAfter: 2 * time.Second, Logger: logger}
+
+	policy.Clock, policy.Jitter = retrytest.NewClock(), retry.NoJitter()
+	for _, failures := range []int{0, 1, 3} {
+		_ = policy.Do(context.Background(), observingFlaky(failures))
+	}
+	// Output:
+	// level=INFO msg=retrying name=upload attempt=1 class=dropped wait=1s error=EOF
+	// level=INFO msg=recovered name=upload attempts=2 elapsed=1s
+	// level=INFO msg=retrying name=upload attempt=1 class=dropped wait=1s error=EOF
+	// level=INFO msg=retrying name=upload attempt=2 class=dropped wait=2s error=EOF
+	// level=WARN msg="still failing" name=upload attempt=2 class=dropped elapsed=2s error=EOF
+	// level=ERROR msg="gave up" name=upload reason=attempts attempts=3 elapsed=3s error=EOF
+}
+
+// withMetrics counts what p does in m. It replaces p's hooks.
+func withMetrics(p retry.Policy, m *expvar.Map) retry.Policy {
+	p.OnSuccess = func(context.Context, retry.Attempt) { m.Add("successes", 1) }
+	p.OnWarn = func(context.Context, retry.Attempt) { m.Add("warnings", 1) }
+	p.OnRetry = func(_ context.Context, failed retry.Attempt, wait time.Duration) {
+		m.Add("retries."+failed.Class.String(), 1)
+		m.AddFloat("wait_seconds", wait.Seconds())
+	}
+	p.OnGiveUp = func(_ context.Context, e *retry.Error) error {
+		m.Add("gave_up."+e.Reason.String(), 1)
+		return nil
+	}
+	if p.Throttle != nil {
+		m.Set("tokens", expvar.Func(func() any { return p.Throttle.Tokens() }))
+	}
+	return p
+}
+
+func Example_observingMetrics() {
+	metrics := new(expvar.Map)
+	policy := withMetrics(retry.Policy{
+		Throttle: retry.NewThrottle(10, 0.1), Jitter: retry.NoJitter(), Clock: retrytest.NewClock(),
+	}, metrics)
+
+	for _, failures := range []int{0, 1, 5} {
+		_ = policy.Do(context.Background(), observingFlaky(failures))
+	}
+	fmt.Println(metrics)
+	// Output: {"gave_up.attempts": 1, "retries.dropped": 5, "successes": 2, "tokens": 5.1, "wait_seconds": 16}
+}
+
+func TestObservingHTTP(t *testing.T) {
+	for status, want := range map[int]string{
+		http.StatusNotFound:       `{"successes": 1}`,
+		http.StatusNotImplemented: `{"gave_up.permanent": 1}`,
+	} {
+		metrics := new(expvar.Map)
+		client := &http.Client{Transport: &retryhttp.Transport{
+			Base: &migratingServer{status: status}, Policy: withMetrics(retry.Policy{}, metrics),
+		}}
+		resp, err := client.Get(migratingURL)
+		require.NoError(t, err)
+		resp.Body.Close()
+		assert.JSONEq(t, want, metrics.String())
+	}
+}
+
+func TestObservingQuietGiveUps(t *testing.T) {
+	var log strings.Builder
+	policy := retry.Policy{Logger: observingLogger(&log)}
+	ctx, cancel := context.WithCancel(t.Context())
+
+	require.Error(t, policy.Do(ctx, func(context.Context) error { return retry.Permanent(io.EOF) }))
+	assert.Contains(t, log.String(), `level=INFO msg="gave up" reason=permanent attempts=1`)
+
+	cancel()
+	require.Error(t, policy.Do(ctx, observingFlaky(0)))
+	assert.Contains(t, log.String(), `level=INFO msg="gave up" reason=canceled attempts=0`)
+}

@@ -1,0 +1,245 @@
+package docs_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sony/gobreaker/v2"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/time/rate"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retryhttp"
+	"github.com/retry/retry/retrytest"
+)
+
+// policiesDown is an operation that always fails, and counts its calls.
+func policiesDown(calls *int) func(context.Context) error {
+	return func(context.Context) error {
+		*calls++
+		return io.EOF
+	}
+}
+
+func Example_policiesRequestPath() {
+	policy := retry.Policy{
+		Name:           "prices",
+		MaxAttempts:    3,
+		Backoff:        retry.Exponential{Base: 50 * time.Millisecond},
+		AttemptTimeout: 500 * time.Millisecond,
+		Budget:         2 * time.Second,
+		Throttle:       retry.NewThrottle(10, 0.1),
+	}
+	fmt.Println(policy.Schedule())
+	// Output:
+	// attempt  wait   min   max    at
+	// 1        0s     0s    0s     0s
+	// 2        50ms   25ms  75ms   50ms
+	// 3        100ms  50ms  150ms  150ms
+	// then gives up: attempts exhausted
+}
+
+func TestPoliciesBackgroundJob(t *testing.T) {
+	var warnedAt time.Duration
+	var parked error
+	alert := func(_ context.Context, failed retry.Attempt) { warnedAt = failed.Elapsed }
+	park := func(_ context.Context, err error) error { parked = err; return nil }
+
+	policy := retry.Unattended()
+	policy.Name = "nightly upload"
+	policy.OnWarn = alert
+	policy.OnGiveUp = func(ctx context.Context, e *retry.Error) error {
+		if e.Reason == retry.ReasonCanceled {
+			return nil // a shutdown: leave the work for the next run
+		}
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		return park(ctx, e)
+	}
+
+	policy.Clock, policy.Jitter = retrytest.NewClock(), retry.NoJitter()
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	require.ErrorIs(t, policy.Do(stopped, policiesDown(new(0))), context.Canceled)
+	assert.NoError(t, parked)
+
+	require.ErrorIs(t, policy.Do(t.Context(), policiesDown(new(0))), io.EOF)
+	assert.Equal(t, 5*time.Minute, warnedAt)
+	assert.EqualError(t, parked, "nightly upload: gave up after 6 attempts in 15m30s (attempts exhausted): EOF")
+}
+
+func TestPoliciesLoopThatLivesForEver(t *testing.T) {
+	clock := retrytest.NewClock()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	sessions := []time.Duration{0, 0, 0, 24 * time.Hour, 0}
+	consume := func(ctx context.Context) error {
+		if len(sessions) == 0 {
+			stop()
+			return ctx.Err()
+		}
+		lasts := sessions[0]
+		sessions = sessions[1:]
+		return errors.Join(clock.Sleep(ctx, lasts), io.EOF)
+	}
+
+	policy := retry.Policy{
+		Name:            "orders consumer",
+		MaxAttempts:     retry.Unlimited,
+		MaxDelay:        time.Minute,
+		ResetAfter:      time.Minute,
+		ReconnectAtOnce: true,
+		WarnAfter:       5 * time.Minute,
+	}
+
+	var waits []time.Duration
+	policy.Clock, policy.Jitter = clock, retry.NoJitter()
+	policy.OnRetry = func(_ context.Context, _ retry.Attempt, wait time.Duration) { waits = append(waits, wait) }
+	require.ErrorIs(t, policy.Do(ctx, consume), context.Canceled)
+	assert.Equal(t, []time.Duration{0, time.Second, 2 * time.Second, 0, time.Second}, waits)
+}
+
+func uploadBy(ctx context.Context, due time.Time, upload func(context.Context) error) error {
+	// Stop early enough for someone to act on the failure.
+	ctx, cancel := context.WithDeadline(ctx, due.Add(-15*time.Minute))
+	defer cancel()
+
+	policy := retry.Unattended()
+	policy.MaxAttempts, policy.Budget = retry.Unlimited, 0
+	return policy.Do(ctx, upload)
+}
+
+func TestPoliciesRealDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		due := time.Now().Add(2 * time.Hour)
+		var e *retry.Error
+		require.ErrorAs(t, uploadBy(t.Context(), due, policiesDown(new(0))), &e)
+		assert.Equal(t, retry.ReasonDeadline, e.Reason)
+		assert.WithinRange(t, time.Now(), due.Add(-23*time.Minute), due.Add(-15*time.Minute))
+
+		require.ErrorAs(t, uploadBy(t.Context(), time.Now(), policiesDown(new(0))), &e)
+		assert.Equal(t, retry.ReasonDeadline, e.Reason)
+		assert.Zero(t, e.Attempts)
+	})
+}
+
+func Example_policiesNested() {
+	plain := retry.Policy{Clock: retrytest.NewClock()}
+	throttled := plain
+	throttled.Throttle = retry.NewThrottle(10, 0.1)
+
+	for _, inner := range []retry.Policy{plain, throttled, throttled} {
+		calls := 0
+		err := plain.Do(context.Background(), func(ctx context.Context) error {
+			return plain.Do(ctx, func(ctx context.Context) error {
+				return inner.Do(ctx, policiesDown(&calls))
+			})
+		})
+		fmt.Println(calls, errors.Is(err, io.EOF))
+	}
+	// Output:
+	// 125 true
+	// 13 true
+	// 1 true
+}
+
+func TestPoliciesOuterLoopRepeatsAThrottledResponse(t *testing.T) {
+	clock := retrytest.NewClock()
+	server := &migratingServer{status: http.StatusServiceUnavailable}
+	client := &http.Client{Transport: &retryhttp.Transport{
+		Base:   server,
+		Policy: retry.Policy{Clock: clock, Throttle: retry.NewThrottle(1, 0)},
+	}}
+
+	err := retry.Policy{Clock: clock}.Do(t.Context(), func(context.Context) error {
+		resp, err := client.Get(migratingURL)
+		require.NoError(t, err)
+		defer resp.Body.Close()
+		return retryhttp.CheckResponse(resp)
+	})
+	require.Error(t, err)
+	assert.Equal(t, 1+5, server.requests)
+}
+
+func Example_policiesGivingUp() {
+	ctx, upload := context.Background(), policiesDown(new(0))
+	policy := retry.Policy{Name: "upload", Jitter: retry.NoJitter(), Clock: retrytest.NewClock()}
+
+	err := policy.Do(ctx, upload)
+
+	var e *retry.Error
+	if errors.As(err, &e) {
+		fmt.Println(e.Reason, e.Attempts, e.Elapsed, errors.Is(err, io.EOF))
+	}
+	fmt.Println(err)
+	// Output:
+	// attempts 5 15s true
+	// upload: gave up after 5 attempts in 15s (attempts exhausted): EOF
+}
+
+func TestPoliciesBesideABreaker(t *testing.T) {
+	breaker := gobreaker.NewCircuitBreaker[int](gobreaker.Settings{
+		// A bad request or a cancellation says nothing about the service's health.
+		IsExcluded: func(err error) bool {
+			return retry.Classify(err) == retry.ClassPermanent && !errors.Is(err, retry.ErrOutcomeUnknown)
+		},
+	})
+	policy := retry.Policy{
+		Classify: retry.Match(retry.ClassPermanent, gobreaker.ErrOpenState, gobreaker.ErrTooManyRequests),
+	}
+	price := func(ctx context.Context, fetch func(context.Context) (int, error)) (int, error) {
+		return retry.DoValue(ctx, policy, func(ctx context.Context) (int, error) {
+			return breaker.Execute(func() (int, error) { return fetch(ctx) })
+		})
+	}
+
+	policy.Clock = retrytest.NewClock()
+	for range 10 {
+		_, err := price(t.Context(), func(context.Context) (int, error) { return 0, retry.Permanent(io.EOF) })
+		require.ErrorIs(t, err, io.EOF)
+	}
+	assert.Equal(t, gobreaker.StateClosed, breaker.State())
+
+	calls := 0
+	down := func(context.Context) (int, error) { calls++; return 0, io.EOF }
+	_, err := price(t.Context(), down)
+	require.ErrorIs(t, err, io.EOF)
+	_, err = price(t.Context(), down)
+	require.ErrorIs(t, err, gobreaker.ErrOpenState)
+	assert.NotErrorIs(t, err, io.EOF)
+	assert.Equal(t, 6, calls)
+
+	var e *retry.Error
+	require.ErrorAs(t, err, &e)
+	assert.Equal(t, retry.ReasonPermanent, e.Reason)
+}
+
+func TestPoliciesBesideARateLimiter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, calls := t.Context(), 0
+		send := policiesDown(&calls)
+		policy := retry.Policy{Backoff: retry.Fixed(0), Budget: 250 * time.Millisecond}
+
+		limiter := rate.NewLimiter(10, 1) // shared by all calls
+		err := policy.Do(ctx, func(ctx context.Context) error {
+			if err := limiter.Wait(ctx); err != nil {
+				return retry.Permanent(err) // no slot before the deadline
+			}
+			return send(ctx)
+		})
+
+		var e *retry.Error
+		require.ErrorAs(t, err, &e)
+		assert.Equal(t, retry.ReasonPermanent, e.Reason)
+		assert.Equal(t, 200*time.Millisecond, e.Elapsed)
+		assert.Equal(t, 3, calls)
+		assert.NotErrorIs(t, err, context.DeadlineExceeded)
+	})
+}
