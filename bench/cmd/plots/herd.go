@@ -25,7 +25,8 @@ func herd(seed uint64) (table, picture) {
 		left, right := herdPanel(h, smallHerd, small), herdPanel(h, largeHerd, large)
 		setAxis(&left.Y, 0, smallHerd, 0, smallHerd/2, smallHerd)
 		setAxis(&right.Y, floor, largeHerd, 1, 100, largeHerd)
-		right.Y.Scale, right.Y.Label.Text = plot.LogScale{}, "retries/s (log)"
+		right.Y.Scale = plot.LogScale{}
+		right.Title.Text += " (log scale)"
 		pic.panels = append(pic.panels, []*plot.Plot{left, right})
 	}
 	for _, p := range pic.panels[len(pic.panels)-1] {
@@ -39,9 +40,9 @@ const floor = 0.5
 
 func herdPanel(h sim.Herd, jobs int, s sim.Stampede) *plot.Plot {
 	const seconds = 300
-	name, bars := h.Name, line(grey)
+	bars := line(grey)
 	if h.Policy.Jitter == nil {
-		name, bars = "default jitter", line(blue)
+		bars = line(blue)
 	}
 	bars.StepStyle, bars.FillColor, bars.Width = plotter.PostStep, bars.Color, 0.5
 	for second, n := range s.Retries[:seconds+1] {
@@ -52,7 +53,7 @@ func herdPanel(h sim.Herd, jobs int, s sim.Stampede) *plot.Plot {
 		bars.XYs = append(bars.XYs, plotter.XY{X: float64(second), Y: y})
 	}
 
-	p := newPanel(fmt.Sprintf("%s, %s jobs: peak %s/s", name, thousands(jobs), thousands(s.Peak())), "", "retries/s")
+	p := newPanel(fmt.Sprintf("%s, %s jobs", h.Name, thousands(jobs)), "", "retries/s")
 	p.Add(bars)
 	setAxis(&p.X, 0, seconds, 0, 60, 120, 180, 240, 300)
 	return p

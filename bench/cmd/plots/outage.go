@@ -15,7 +15,7 @@ func outage(seed uint64) (table, picture) {
 	const (
 		back        = sim.OutageBegins + sim.LongOutage
 		end         = back + sim.Aftermath
-		bottom, top = 5, 12_000
+		bottom, top = 5, 2_000
 	)
 	figures := table{{"Caller", "Load in the outage's last minute", "Calls lost to the outage", "Calls lost to the blip"}}
 	var panels []*plot.Plot
@@ -50,10 +50,10 @@ func outage(seed uint64) (table, picture) {
 		setAxis(&p.X, 0, end.Minutes(), 0, 2, 4, 6, 8, 10, 12)
 		setAxis(&p.Y, bottom, top, 10, 50, 250, 1250)
 		p.Y.Scale = plot.LogScale{}
-		p.Legend.Top, p.Legend.Left, p.Legend.XOffs, p.Legend.YOffs = true, true, 40, -6
+		p.Legend.Top, p.Legend.Left, p.Legend.XOffs, p.Legend.YOffs, p.Legend.Padding = true, true, 40, -6, 3
 		panels = append(panels, p)
 	}
-	return figures, picture{panels: [][]*plot.Plot{panels}, height: 400}
+	return figures, picture{panels: [][]*plot.Plot{panels}, height: 360}
 }
 
 // rates averages the load over a few seconds at a time.
