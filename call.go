@@ -15,6 +15,7 @@ type call struct {
 	Policy
 	episode episode
 
+	last     Attempt
 	attempts int // in the whole call
 	start    instant
 	now      time.Duration // since start, at the last readClock
@@ -27,7 +28,7 @@ type call struct {
 }
 
 // record classifies a failure, and opens a new episode if it calls for one.
-func (c *call) record(ctx context.Context, err error) (failed Attempt, hint time.Duration) {
+func (c *call) record(ctx context.Context, err error) (hint time.Duration) {
 	c.readClock()
 	ran := c.now - c.started
 
@@ -54,19 +55,16 @@ func (c *call) record(ctx context.Context, err error) (failed Attempt, hint time
 	if healthy := c.ResetAfter > 0 && ran >= c.ResetAfter && !cut && !f.dial; healthy || f.progress {
 		c.openEpisode(healthy)
 	}
-	return c.attempt(err, c.classify(err, f)), f.hint
+	c.describe(err, c.classify(err, f))
+	return f.hint
 }
 
-// attempt describes the attempt that has just ended.
-func (c *call) attempt(err error, class Class) Attempt {
-	return Attempt{
-		Name:     c.Name,
-		Number:   c.episode.attempts,
-		Err:      err,
-		Class:    class,
-		Duration: c.now - c.started,
-		Elapsed:  c.now - c.episode.began,
-	}
+// describe makes c.last the attempt that has just ended.
+func (c *call) describe(err error, class Class) {
+	a := &c.last
+	a.Name, a.Number = c.Name, c.episode.attempts
+	a.Err, a.Class = err, class
+	a.Duration, a.Elapsed = c.now-c.started, c.now-c.episode.began
 }
 
 // openEpisode starts afresh, with the failure at hand as attempt 1.
@@ -81,11 +79,11 @@ func (c *call) openEpisode(healthy bool) {
 }
 
 // plan adds to decide what only a running call has: a context and a Throttle.
-func (c *call) plan(ctx context.Context, failed *Attempt, hint time.Duration) (time.Duration, Reason) {
+func (c *call) plan(ctx context.Context, hint time.Duration) (time.Duration, Reason) {
 	if reason := c.contextEnded(ctx); reason != 0 {
 		return 0, reason
 	}
-	wait, reason := c.decide(&c.episode, failed, hint, c.timeLeft(ctx))
+	wait, reason := c.decide(&c.episode, &c.last, hint, c.timeLeft(ctx))
 	if reason == 0 && c.Throttle != nil {
 		if !c.Throttle.take() {
 			return 0, ReasonThrottled
@@ -97,7 +95,7 @@ func (c *call) plan(ctx context.Context, failed *Attempt, hint time.Duration) (t
 
 // wait lets d pass, with the warning if that falls due, and returns the reason
 // why no attempt may follow, if there is one.
-func (c *call) wait(ctx context.Context, failed *Attempt, d time.Duration) Reason {
+func (c *call) wait(ctx context.Context, d time.Duration) Reason {
 	if d == 0 && c.OnRetry == nil && c.Logger == nil && c.WarnAfter|c.Budget == 0 {
 		return c.contextEnded(ctx) // spare the clock, which is most of the cost of such a retry
 	}
@@ -111,7 +109,7 @@ func (c *call) wait(ctx context.Context, failed *Attempt, d time.Duration) Reaso
 		if reason := c.mayWait(ctx, 0); reason != 0 {
 			return reason
 		}
-		c.tellWarning(ctx, *failed)
+		c.tellWarning(ctx)
 		c.readClock()
 	}
 	c.sleep(ctx, d-(c.now-began))

@@ -70,7 +70,7 @@ func (p Policy) ClassOf(err error) Class {
 	return p.classify(err, inspect(err, nil))
 }
 
-func (p *Policy) classify(err error, f facts) Class {
+func (p *Policy) classify(err error, f *facts) Class {
 	switch {
 	case f.outcomeUnknown && !p.RetryOutcomeUnknown:
 		return ClassPermanent

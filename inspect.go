@@ -23,10 +23,11 @@ type facts struct {
 }
 
 // inspect gathers the facts in one walk over the tree of err. If the attempt's
-// context has ended, cause says why.
-func inspect(err, cause error) facts {
-	w := walker{cause: cause}
-	return w.walk(err, place{})
+// context has ended, cause says why. It is inlined, so the result stays on the stack.
+func inspect(err, cause error) *facts {
+	w, f := walker{cause: cause}, new(facts)
+	w.walk(err, place{}, f)
+	return f
 }
 
 // maxParts bounds a walk, so that an error which wraps itself cannot hang it.
@@ -41,7 +42,7 @@ type walker struct {
 type place struct{ inDial, inInnerLoop, inContextEnd bool }
 
 // walk follows a chain, where the outer word wins, as far as a join.
-func (w *walker) walk(err error, at place) (f facts) {
+func (w *walker) walk(err error, at place, f *facts) {
 	for !recognize.IsNil(err) && w.parts < maxParts {
 		w.parts++
 		switch e := err.(type) {
@@ -54,20 +55,20 @@ func (w *walker) walk(err error, at place) (f facts) {
 			}
 			at.inInnerLoop = true
 		default:
-			w.read(err, &at, &f)
+			w.read(err, &at, f)
 		}
 
 		switch e := err.(type) {
 		case interface{ Unwrap() error }:
 			err = e.Unwrap()
 		case interface{ Unwrap() []error }:
-			return f.over(w.walkAll(e.Unwrap(), at))
+			*f = f.over(w.walkAll(e.Unwrap(), at))
+			return
 		default:
 			err = nil
 		}
 	}
 	f.substance = !at.inContextEnd
-	return f
 }
 
 // read adds what one part, other than the library's own wrappers, says.
@@ -94,7 +95,8 @@ func (w *walker) read(err error, at *place, f *facts) {
 func (w *walker) walkAll(branches []error, at place) (all facts) {
 	for _, branch := range branches {
 		if branch != nil {
-			f := w.walk(branch, at)
+			var f facts
+			w.walk(branch, at, &f)
 			all.mark, all.hint = max(all.mark, f.mark), max(all.hint, f.hint)
 			all = all.over(f)
 		}
@@ -103,7 +105,7 @@ func (w *walker) walkAll(branches []error, at place) (all facts) {
 }
 
 // over combines f with the facts of what it wraps.
-func (f facts) over(inner facts) facts {
+func (f *facts) over(inner facts) facts {
 	return facts{
 		mark:           cmp.Or(f.mark, inner.mark),
 		builtIn:        max(f.builtIn, inner.builtIn),
@@ -117,6 +119,6 @@ func (f facts) over(inner facts) facts {
 }
 
 // onlyContextEnd reports whether the error says nothing but that its context ended.
-func (f facts) onlyContextEnd() bool {
+func (f *facts) onlyContextEnd() bool {
 	return !f.substance && f.mark == ClassUnknown && !f.outcomeUnknown
 }

@@ -74,13 +74,13 @@ func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
 // loop is the one loop: classify, decide, tell, wait, try again.
 func (c *call) loop(ctx context.Context, fn func(context.Context) error, err error) error {
 	for err != nil {
-		failed, hint := c.record(ctx, err)
-		wait, reason := c.plan(ctx, &failed, hint)
+		hint := c.record(ctx, err)
+		wait, reason := c.plan(ctx, hint)
 		if reason != 0 {
 			return c.giveUp(ctx, reason)
 		}
-		c.tellRetry(ctx, &failed, wait)
-		if reason := c.wait(ctx, &failed, wait); reason != 0 {
+		c.tellRetry(ctx, wait)
+		if reason := c.wait(ctx, wait); reason != 0 {
 			return c.giveUp(ctx, reason)
 		}
 		c.attempts++

@@ -9,12 +9,12 @@ import (
 // This file tells the hooks and the Logger what the loop does. Log messages are
 // constants: names and errors go in attributes, where they stay text.
 
-func (c *call) tellRetry(ctx context.Context, failed *Attempt, wait time.Duration) {
+func (c *call) tellRetry(ctx context.Context, wait time.Duration) {
 	if c.Logger != nil {
-		c.logFailure(ctx, slog.LevelInfo, "retrying", failed, slog.Duration("wait", wait))
+		c.logFailure(ctx, slog.LevelInfo, "retrying", slog.Duration("wait", wait))
 	}
 	if c.OnRetry != nil {
-		c.OnRetry(ctx, *failed, wait)
+		c.OnRetry(ctx, c.last, wait)
 	}
 }
 
@@ -25,14 +25,14 @@ func (c *call) untilWarning() (until time.Duration, pending bool) {
 	return c.WarnAfter - (c.now - c.episode.began), pending
 }
 
-func (c *call) tellWarning(ctx context.Context, failed Attempt) {
+func (c *call) tellWarning(ctx context.Context) {
 	c.episode.warned = true
-	failed.Elapsed = c.now - c.episode.began
+	c.last.Elapsed = c.now - c.episode.began
 	if c.Logger != nil {
-		c.logFailure(ctx, slog.LevelWarn, "still failing", &failed, slog.Duration("elapsed", failed.Elapsed))
+		c.logFailure(ctx, slog.LevelWarn, "still failing", slog.Duration("elapsed", c.last.Elapsed))
 	}
 	if c.OnWarn != nil {
-		c.OnWarn(ctx, failed)
+		c.OnWarn(ctx, c.last)
 	}
 }
 
@@ -45,7 +45,8 @@ func (c *call) tellSuccess(ctx context.Context) {
 		c.log(ctx, slog.LevelInfo, "recovered", slog.Int("attempts", c.attempts), slog.Duration("elapsed", c.now))
 	}
 	if c.OnSuccess != nil {
-		c.OnSuccess(ctx, c.attempt(nil, ClassUnknown))
+		c.describe(nil, ClassUnknown)
+		c.OnSuccess(ctx, c.last)
 	}
 }
 
@@ -80,9 +81,9 @@ func (c *call) logGiveUp(ctx context.Context, e *Error) {
 	c.log(ctx, level, "gave up", attrs...)
 }
 
-func (c *call) logFailure(ctx context.Context, level slog.Level, msg string, failed *Attempt, when slog.Attr) {
-	c.log(ctx, level, msg, slog.Int("attempt", failed.Number), slog.String("class", failed.Class.String()),
-		when, slog.Any("error", failed.Err))
+func (c *call) logFailure(ctx context.Context, level slog.Level, msg string, when slog.Attr) {
+	c.log(ctx, level, msg, slog.Int("attempt", c.last.Number), slog.String("class", c.last.Class.String()),
+		when, slog.Any("error", c.last.Err))
 }
 
 func (c *call) log(ctx context.Context, level slog.Level, msg string, attrs ...slog.Attr) {

@@ -26,11 +26,10 @@ const (
 
 // Part judges err itself. inDial says that it lies inside a failed dial.
 func Part(err error, inDial bool) Class {
-	class := sentinelClass(err, inDial)
 	if msg := plainText(err); msg != "" {
-		return max(class, textClass(msg))
+		return max(sentinelClass(err, msg, inDial), textClass(msg))
 	}
-	return max(class, networkClass(err), errnoClass(err), tlsClass(err),
+	return max(matcherClass(err, inDial), networkClass(err), errnoClass(err), tlsClass(err),
 		replyClass(err), httpClass(err), sqlClass(err), libraryClass(err))
 }
 
