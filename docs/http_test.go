@@ -1,0 +1,152 @@
+package docs_test
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retryhttp"
+	"github.com/retry/retry/retrytest"
+)
+
+// httpFailsOnce starts a server that answers 503 and then 200. The result of
+// seen, for each request, goes to the channel.
+func httpFailsOnce(t *testing.T, seen func(*http.Request) string) (url string, requests chan string) {
+	requests = make(chan string, 10)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if requests <- seen(req); len(requests) == 1 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.URL, requests
+}
+
+func httpStatus(t *testing.T, client *http.Client, req *http.Request) int {
+	resp, err := client.Do(req)
+	require.NoError(t, err)
+	defer resp.Body.Close()
+	return resp.StatusCode
+}
+
+func httpClient() *http.Client { return retryhttp.NewClient(retry.Policy{Clock: retrytest.NewClock()}) }
+
+func TestHTTPIdempotencyKey(t *testing.T) {
+	url, keys := httpFailsOnce(t, func(req *http.Request) string { return req.Header.Get("Idempotency-Key") })
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader("order"))
+	require.NoError(t, err)
+
+	req.Header.Set("Idempotency-Key", rand.Text())
+
+	require.Equal(t, http.StatusOK, httpStatus(t, httpClient(), req))
+	assert.Equal(t, <-keys, <-keys)
+}
+
+func putFile(ctx context.Context, url, path string) (*http.Request, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPut, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	req.ContentLength = info.Size()
+	req.GetBody = func() (io.ReadCloser, error) { return os.Open(path) }
+	req.Body, err = req.GetBody()
+	return req, err
+}
+
+func TestHTTPFileIsReplayed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, []byte("content"), 0o600))
+	url, bodies := httpFailsOnce(t, func(req *http.Request) string {
+		body, _ := io.ReadAll(req.Body)
+		return string(body)
+	})
+	req, err := putFile(t.Context(), url, path)
+	require.NoError(t, err)
+
+	require.Equal(t, http.StatusOK, httpStatus(t, httpClient(), req))
+	assert.Equal(t, []string{"content", "content"}, []string{<-bodies, <-bodies})
+}
+
+type signer struct{ sign func(*http.Request) string }
+
+func (s signer) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	req.Header.Set("Authorization", s.sign(req))
+	return http.DefaultTransport.RoundTrip(req)
+}
+
+func TestHTTPEachAttemptIsSigned(t *testing.T) {
+	url, signatures := httpFailsOnce(t, func(req *http.Request) string { return req.Header.Get("Authorization") })
+	policy, nonce := retry.Policy{Clock: retrytest.NewClock()}, 0
+	sign := func(*http.Request) string { nonce++; return fmt.Sprint(nonce) }
+
+	client := &http.Client{Transport: &retryhttp.Transport{Base: signer{sign}, Policy: policy}}
+
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	require.NoError(t, err)
+	require.Equal(t, http.StatusOK, httpStatus(t, client, req))
+	assert.Equal(t, []string{"1", "2"}, []string{<-signatures, <-signatures})
+}
+
+func TestHTTPPolicyForOneRequest(t *testing.T) {
+	url, _ := httpFailsOnce(t, func(*http.Request) string { return "" })
+	ctx := t.Context()
+
+	ctx = retryhttp.WithPolicy(ctx, retry.Policy{MaxAttempts: 1, Budget: 5 * time.Second})
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+
+	require.NoError(t, err)
+	assert.Equal(t, http.StatusServiceUnavailable, httpStatus(t, httpClient(), req))
+}
+
+// once makes no retries of its own, but knows when a POST may have taken effect.
+var once = retryhttp.NewClient(retry.Policy{MaxAttempts: 1})
+
+func download(ctx context.Context, policy retry.Policy, url string) ([]byte, error) {
+	return retry.DoValue(ctx, policy, func(ctx context.Context) ([]byte, error) {
+		req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+		if err != nil {
+			return nil, err
+		}
+		resp, err := once.Do(req)
+		if err != nil {
+			return nil, err
+		}
+		defer resp.Body.Close()
+		if err := retryhttp.CheckResponse(resp); err != nil {
+			return nil, err
+		}
+		return io.ReadAll(resp.Body)
+	})
+}
+
+func TestHTTPBrokenBodyIsRetried(t *testing.T) {
+	bodies := make(chan string, 2)
+	bodies <- "wh"
+	bodies <- "whole"
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "5")
+		_, _ = io.WriteString(w, <-bodies)
+	}))
+	defer server.Close()
+
+	body, err := download(t.Context(), retry.Policy{Clock: retrytest.NewClock()}, server.URL)
+	require.NoError(t, err)
+	assert.Equal(t, "whole", string(body))
+}
