@@ -22,9 +22,10 @@ linters:
         - (io.ReadCloser).Close
         - (net.Conn).Close
         - (net.Listener).Close
-        - github.com/retry/retry_test.gaveUp # asserts, and returns what it checked
   exclusions:
     rules:
+      - linters: [errcheck]
+        source: ^\s*gaveUp\( # a test helper that asserts, and returns what it checked
       - linters: [revive]
         text: retry.RetryAfter by other packages # named after the HTTP header
 run:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jlaffaye/ftp"
 	"github.com/stretchr/testify/assert"
@@ -65,8 +66,8 @@ func TestFTPServerThatComesBackIsRetried(t *testing.T) {
 		if first {
 			first = false
 			s.Stop()
-			for c.NoOp() == nil { // the session dies a moment after its parent
-			}
+			// The session dies a moment after its parent.
+			require.Eventually(t, func() bool { return c.NoOp() != nil }, time.Minute, time.Millisecond)
 		}
 		return c.NoOp()
 	}), s.Start)

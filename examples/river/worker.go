@@ -16,7 +16,7 @@ import (
 	"github.com/retry/retry"
 )
 
-// MaxAttempts, in river.Config or river.InsertOpts, leaves the count to the
+// MaxAttempts goes in river.Config or river.InsertOpts, and leaves the count to the
 // policy. River's own limit, 25 by default, binds if it is the smaller.
 const MaxAttempts = math.MaxInt16
 

@@ -114,7 +114,7 @@ func (s *Server) serve(conn net.Conn) {
 
 // session takes a request for any subsystem to be one for SFTP.
 func (s *Server) session(channel ssh.Channel, requests <-chan *ssh.Request) {
-	defer channel.Close()
+	defer func() { _ = channel.Close() }()
 	root, err := os.OpenRoot(s.Dir)
 	if err != nil {
 		return
