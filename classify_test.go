@@ -16,6 +16,13 @@ import (
 	"github.com/retry/retry"
 )
 
+// multiError is shaped like hashicorp/go-multierror's, whose Unwrap does not lead to the parts.
+type multiError []error
+
+func (multiError) Error() string            { return "several" }
+func (multiError) Unwrap() error            { return errOther }
+func (e multiError) WrappedErrors() []error { return e }
+
 func TestWhoSpeaksFirst(t *testing.T) {
 	busy := retry.Mark(errOther, retry.ClassOverloaded)
 	p := retry.Policy{Classify: retry.Match(retry.ClassDropped, errFlaky, fs.ErrNotExist)}
@@ -31,6 +38,7 @@ func TestWhoSpeaksFirst(t *testing.T) {
 		"outermost mark":              {retry.Transient(fmt.Errorf("x: %w", retry.Permanent(errFlaky))), retry.ClassTransient},
 		"mark over a join":            {retry.Transient(errors.Join(busy)), retry.ClassTransient},
 		"gravest of joined marks":     {errors.Join(retry.Transient(errFlaky), busy, retry.Transient(errFlaky)), retry.ClassOverloaded},
+		"mark in a multierror":        {multiError{errOther, retry.Permanent(errOther)}, retry.ClassPermanent},
 		"unknown marks nothing":       {retry.Mark(busy, retry.ClassUnknown), retry.ClassOverloaded},
 		"nor does a made-up class":    {retry.Mark(busy, 99), retry.ClassOverloaded},
 		"a hint has no class":         {retry.WithRetryAfter(errOther, sec), retry.ClassUnknown},

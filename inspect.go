@@ -59,6 +59,9 @@ func (w *walker) walk(err error, at place, f *facts) {
 		}
 
 		switch e := err.(type) {
+		case interface{ WrappedErrors() []error }: // hashicorp/go-multierror, whose Unwrap hides the parts
+			*f = f.over(w.walkAll(e.WrappedErrors(), at))
+			return
 		case interface{ Unwrap() error }:
 			err = e.Unwrap()
 		case interface{ Unwrap() []error }:
