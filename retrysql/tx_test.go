@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -120,4 +121,16 @@ func TestNilArgumentsAreNamed(t *testing.T) {
 		require.EqualError(t, retrysql.Tx(t.Context(), retry.Policy{}, db, nil, nothing), "retry: invalid policy: db is nil")
 	}
 	assert.EqualError(t, run(t, &fakeDriver{}, retry.Policy{}, nil), "retry: invalid policy: fn is nil")
+}
+
+func TestAttemptThatWasCutIsNotRetriedOnASingleConnection(t *testing.T) {
+	conn, err := sql.OpenDB(&fakeDriver{}).Conn(t.Context())
+	require.NoError(t, err)
+	clock := retrytest.NewClock()
+
+	err = retrysql.Tx(t.Context(), retry.Policy{AttemptTimeout: time.Second, Clock: clock}, conn, nil,
+		func(ctx context.Context, _ *sql.Tx) error { return clock.Sleep(ctx, time.Hour) })
+
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	assert.ErrorContains(t, err, "after 1 attempt")
 }
