@@ -46,12 +46,8 @@ func (b *requestBody) attach(req *http.Request) (*http.Request, error) {
 // spent reports whether no further attempt can have the whole body.
 func (b *requestBody) spent() bool { return b.stream != nil && b.stream.touched() }
 
-// recall takes the body back from an attempt that is to be repeated.
-func (b *requestBody) recall() {
-	if b.stream != nil {
-		b.stream.recall()
-	}
-}
+// recall takes the body back from an attempt that is to be repeated, unless it is spent.
+func (b *requestBody) recall() bool { return b.stream == nil || b.stream.recall() }
 
 // handOver leaves the closing to the attempt that was answered, which may still
 // be sending.
@@ -68,7 +64,6 @@ func (b *requestBody) close() {
 		b.unsent.Close()
 	}
 	if b.stream != nil {
-		b.stream.recall()
-		_ = b.stream.closeSource()
+		b.stream.close()
 	}
 }

@@ -159,3 +159,22 @@ func TestFailingGetBodyEndsTheCall(t *testing.T) {
 	require.ErrorContains(t, err, "GetBody: file is gone")
 	assert.EqualValues(t, 1, s.requests.Load())
 }
+
+func TestResponseIsKeptWhenBaseStartsOnAStreamLate(t *testing.T) {
+	s := protocol(1).serve(t)
+	var lent io.Reader
+	s.transport.Base = stub(func(req *http.Request) (*http.Response, error) {
+		s.requests.Add(1)
+		lent = req.Body
+		return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: newOneShot("busy")}, nil
+	})
+	s.transport.Policy.Classify = func(error) retry.Class { // runs between the attempt and OnRetry
+		_, _ = lent.Read(make([]byte, 1))
+		return retry.ClassUnknown
+	}
+
+	got, err := s.do(s.request(t, http.MethodPut, newOneShot("body")))
+	require.NoError(t, err)
+	assert.Equal(t, answer{http.StatusServiceUnavailable, "busy"}, got)
+	assert.EqualValues(t, 1, s.requests.Load())
+}

@@ -2,9 +2,11 @@ package retryhttp
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -33,12 +35,13 @@ func (e *StatusError) HTTPStatusCode() int { return e.StatusCode }
 func (e *StatusError) RetryAfter() time.Duration { return retryAfter(e.Header, time.Now()) }
 
 // CheckResponse returns nil for a status below 400, and otherwise an error that
-// wraps a *StatusError. It is for a plain client inside [retry.Policy.Do], where
-// reading the body is retried too. It neither reads nor closes the body.
+// wraps a *StatusError. It is for use inside [retry.Policy.Do], where reading the
+// body is retried too. It neither reads nor closes the body.
 //
 // For a request that is not safe to repeat, a 5xx also matches
 // [retry.ErrOutcomeUnknown], and so does any failure after such a request was
-// answered with a redirect.
+// answered with a redirect. Send such a request through a client from NewClient,
+// with MaxAttempts 1: a plain client's hang-up does not say that the outcome is unknown.
 func CheckResponse(resp *http.Response) error {
 	switch {
 	case resp == nil:
@@ -77,7 +80,11 @@ func (e *requestError) Unwrap() error { return e.err }
 func (e *requestError) Error() string {
 	bare := (&url.URL{Scheme: e.url.Scheme, Host: e.url.Host, Path: e.url.Path}).String()
 	text := fmt.Sprint(e.err)
-	// A Base transport may have quoted the URL in its own error.
+	// A Base transport may have quoted the URL in its own error, or another that it went on to.
+	if inner := new(url.Error); errors.As(e.err, &inner) && inner != nil {
+		withoutQuery, _, _ := strings.Cut(inner.URL, "?")
+		text = strings.ReplaceAll(text, strconv.Quote(inner.URL), strconv.Quote(withoutQuery))
+	}
 	if e.url.User != nil {
 		text = strings.ReplaceAll(text, e.url.User.String()+"@", "")
 	}

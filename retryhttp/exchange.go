@@ -30,7 +30,7 @@ func (x *exchange) run() (*http.Response, error) {
 	err := p.Do(x.req.Context(), x.attempt)
 
 	gaveUp, _ := err.(*retry.Error)
-	if err == nil || x.resp != nil && gaveUp.GiveUpErr == nil && x.req.Context().Err() == nil {
+	if err == nil || x.endsOnResponse(gaveUp) {
 		resp := x.resp
 		x.resp = nil
 		x.body.handOver()
@@ -45,6 +45,11 @@ func (x *exchange) run() (*http.Response, error) {
 	return nil, err
 }
 
+// endsOnResponse reports whether the caller gets the last response instead of gaveUp.
+func (x *exchange) endsOnResponse(gaveUp *retry.Error) bool {
+	return x.resp != nil && gaveUp != nil && gaveUp.GiveUpErr == nil && x.req.Context().Err() == nil
+}
+
 func (x *exchange) cleanUp() {
 	if x.resp != nil {
 		x.resp.Body.Close()
@@ -54,14 +59,27 @@ func (x *exchange) cleanUp() {
 
 // onRetry frees the connection first, since the user's hook may want it.
 func (x *exchange) onRetry(ctx context.Context, failed retry.Attempt, wait time.Duration) {
-	x.body.recall()
-	if x.resp != nil {
-		discard(ctx, x.resp)
+	// If Base has only just begun to read a one-shot body, no attempt can follow,
+	// and the caller will want this response.
+	if x.body.recall() && x.resp != nil {
+		discard(ctx, x.resp, x.slack(failed, wait)/2)
 		x.resp = nil
 	}
 	if x.policy.OnRetry != nil {
 		x.policy.OnRetry(ctx, failed, wait)
 	}
+}
+
+// slack returns the time to spare before the retry no longer fits its limits.
+func (x *exchange) slack(failed retry.Attempt, wait time.Duration) time.Duration {
+	left := limit.None
+	if x.policy.Budget > 0 {
+		left = x.policy.Budget - failed.Elapsed
+	}
+	if deadline, ok := x.req.Context().Deadline(); ok && x.policy.Clock == nil {
+		left = min(left, time.Until(deadline))
+	}
+	return left - wait
 }
 
 // attempt sends the request once, and says what the policy should make of it.
@@ -71,6 +89,7 @@ func (x *exchange) attempt(ctx context.Context) error {
 		return lastAttempt(describe(x.req, err))
 	}
 	x.resp, err = x.send(ctx, req) //nolint:bodyclose // by onRetry, cleanUp or the caller
+	var class retry.Class
 	switch {
 	case err != nil:
 		err = describe(x.req, err)
@@ -79,16 +98,18 @@ func (x *exchange) attempt(ctx context.Context) error {
 		}
 	case x.resp.StatusCode < 400:
 		return nil
+	case x.resp.StatusCode < 500:
+		err = statusFailure(x.req, x.resp)
+		if class = x.policy.ClassOf(err); class == retry.ClassPermanent {
+			return nil // a 404 is an answer, and nothing to give up on
+		}
 	default:
 		err = statusFailure(x.req, x.resp)
-		if x.resp.StatusCode < 500 && x.policy.ClassOf(err) == retry.ClassPermanent {
-			return nil
-		}
 	}
 	if x.body.spent() {
 		return lastAttempt(fmt.Errorf("%w (%w)", err, errBodySpent))
 	}
-	return err
+	return &steer.Failure{Err: err, Class: recognize.Class(class)} // so that the classifier is asked once
 }
 
 // lastAttempt stops this loop only. An enclosing one makes a new request, with a new body.
@@ -118,7 +139,7 @@ func (x *exchange) send(attempt context.Context, req *http.Request) (*http.Respo
 	var resp *http.Response
 	var release func()
 	var err error
-	if x.policy.AttemptTimeout|x.policy.Budget == 0 {
+	if x.policy.AttemptTimeout == 0 && x.policy.Budget == 0 {
 		resp, err = x.roundTrip(req)
 	} else {
 		resp, release, err = x.roundTripWithin(attempt, req)
@@ -126,7 +147,11 @@ func (x *exchange) send(attempt context.Context, req *http.Request) (*http.Respo
 	if err != nil {
 		return nil, watch.judge(err)
 	}
-	if unsafe := watch != nil || followsUnsafe(req); unsafe || release != nil {
+	unsafe := watch != nil || followsUnsafe(req)
+	if unsafe && resp.Request == nil {
+		resp.Request = req // for CheckResponse
+	}
+	if unsafe || release != nil {
 		resp.Body = wrapBody(resp.Body, release, unsafe)
 	}
 	return resp, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"os"
 	"time"
 )
 
@@ -16,13 +17,13 @@ const (
 // discard closes a response that the caller will not see. It reads the body
 // first, because closing an unread one costs an HTTP/1 connection.
 //
-// The time bound is on the system clock: sockets do not follow an injected one.
-func discard(ctx context.Context, resp *http.Response) {
+// The time bounds are on the system clock: sockets do not follow an injected one.
+func discard(ctx context.Context, resp *http.Response, within time.Duration) {
 	defer resp.Body.Close() // which also ends a read that is still waiting
 	if resp.Body == http.NoBody || resp.ContentLength > maxDrainBytes {
 		return
 	}
-	ctx, drained := context.WithTimeout(ctx, maxDrainTime)
+	ctx, drained := context.WithTimeout(ctx, min(within, maxDrainTime))
 	go func() {
 		defer drained()
 		_, _ = io.CopyN(io.Discard, resp.Body, maxDrainBytes+1)
@@ -60,10 +61,13 @@ func wrapBody(body io.ReadCloser, release func(), unsafe bool) io.ReadCloser {
 // Read keeps an enclosing loop from repeating a POST whose answer broke off.
 func (b *responseBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if b.unsafe && err != nil && err != io.EOF {
-		err = outcomeUnknown(err)
+	switch {
+	case !b.unsafe || err == nil || err == io.EOF:
+		return n, err
+	case os.IsTimeout(err):
+		return n, timeoutError{outcomeUnknown(err)}
 	}
-	return n, err
+	return n, outcomeUnknown(err)
 }
 
 func (b *responseBody) Close() error {

@@ -5,12 +5,19 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
+	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retryhttp"
 )
 
 func TestSlowBodyOutlivesTheLimits(t *testing.T) {
@@ -126,4 +133,31 @@ func TestUpgradedConnectionCanBeWritten(t *testing.T) {
 	got, err := io.ReadAll(resp.Body)
 	require.NoError(t, err)
 	assert.Equal(t, "ping", string(got))
+}
+
+func TestDrainingLeavesTimeForTheRetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stalled, _ := io.Pipe()
+		responses := []*http.Response{{StatusCode: http.StatusServiceUnavailable, Body: stalled}, {StatusCode: http.StatusOK}}
+		s := site{client: &http.Client{Transport: &retryhttp.Transport{
+			Policy: retry.Policy{Backoff: retry.Fixed(time.Second), Jitter: retry.NoJitter(), Budget: 1050 * time.Millisecond},
+			Base: stub(func(*http.Request) (resp *http.Response, _ error) {
+				resp, responses = responses[0], responses[1:]
+				return resp, nil
+			}),
+		}}, Server: &httptest.Server{URL: "http://service.test"}}
+
+		assert.Equal(t, http.StatusOK, s.get(t).status)
+	})
+}
+
+func TestTimeoutInTheAnswerToAPostIsStillATimeout(t *testing.T) {
+	s := protocol(1).serve(t)
+	s.transport.Base = stub(func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(iotest.ErrReader(context.DeadlineExceeded))}, nil
+	})
+
+	_, err := s.do(s.request(t, http.MethodPost, nil))
+	require.ErrorIs(t, err, retry.ErrOutcomeUnknown)
+	assert.True(t, os.IsTimeout(err))
 }

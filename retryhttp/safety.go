@@ -52,10 +52,21 @@ func watchDispatch(req *http.Request) (*dispatch, *http.Request) {
 }
 
 // judge makes err match ErrOutcomeUnknown, unless the request provably never
-// left. A Base that reports nothing to the trace proves nothing by it.
+// left, or is safe to repeat and so has a nil d.
 func (d *dispatch) judge(err error) error {
-	if d == nil || d.asked.Load() && !d.connected.Load() || recognize.NeverSent(err) {
+	if d == nil || d.neverLeft(err) {
 		return err
 	}
 	return outcomeUnknown(err)
+}
+
+func (d *dispatch) neverLeft(err error) bool {
+	switch {
+	case d.connected.Load():
+		// A failed dial proves nothing now: Base may have followed a redirect, or failed over.
+		return recognize.RefusedOnceConnected(err)
+	case d.asked.Load():
+		return true
+	}
+	return recognize.NeverSent(err) // Base reports nothing to the trace
 }

@@ -153,3 +153,36 @@ func TestWhatCannotSucceedIsTriedOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestFailedDialProvesNothingAfterAConnection(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, p protocol) {
+		s := p.serve(t, reply(http.StatusSeeOther, "Location", "https://"+refusing(t)))
+		s.transport.Base = stub(s.Client().Do) // which follows the redirect itself
+
+		_, err := s.do(s.request(t, http.MethodPost, strings.NewReader("order")))
+		require.ErrorIs(t, err, retry.ErrOutcomeUnknown)
+		assert.EqualValues(t, 1, s.requests.Load())
+	})
+}
+
+func TestUnwritableURLIsPermanentAndNeverLeft(t *testing.T) {
+	s := protocol(1).serve(t, echo)
+	req := s.request(t, http.MethodPost, nil)
+	req.URL.RawQuery = "a\nb"
+
+	_, err := s.do(req)
+	require.NotErrorIs(t, err, retry.ErrOutcomeUnknown)
+	assert.Equal(t, retry.ClassPermanent, retry.Classify(err))
+}
+
+func TestPostIsKnownWhenBaseDoesNotNameTheRequest(t *testing.T) {
+	s := protocol(1).serve(t)
+	s.transport.Base = stub(func(*http.Request) (*http.Response, error) {
+		s.requests.Add(1)
+		return &http.Response{StatusCode: http.StatusInternalServerError}, nil
+	})
+
+	err := s.insideDo(t, func() *http.Request { return s.request(t, http.MethodPost, nil) })
+	require.ErrorIs(t, err, retry.ErrOutcomeUnknown)
+	assert.EqualValues(t, 1, s.requests.Load())
+}

@@ -42,10 +42,22 @@ func (s *stream) touched() bool {
 	return s.reads > 0
 }
 
-func (s *stream) recall() {
+// recall ends the loan, unless the borrower has begun to read.
+func (s *stream) recall() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.reads == 0 {
+		s.borrower = nil
+	}
+	return s.reads == 0
+}
+
+// close ends the loan and closes the source.
+func (s *stream) close() {
+	s.mu.Lock()
 	s.borrower = nil
+	s.mu.Unlock()
+	_ = s.closeSource()
 }
 
 // giveAway has the source closed with the current loan, or now if that is over.

@@ -13,7 +13,8 @@
 // outcome is unknown.
 //
 // No text that this package writes holds a header, or a URL's password or query.
-// The *url.Error that http.Client wraps around a failure does show the query.
+// The *url.Error that http.Client wraps around a failure does show the query, and
+// net/http's own error for a malformed response may quote a line of it.
 package retryhttp
 
 import (
@@ -27,7 +28,8 @@ import (
 // http.DefaultTransport and the zero Policy. It is safe for concurrent use.
 type Transport struct {
 	// Base makes each attempt, so a transport here that signs requests signs each
-	// one afresh. Nil means http.DefaultTransport.
+	// one afresh. Nil means http.DefaultTransport. Its response bodies must allow
+	// Close during a Read, as those of net/http do: that is how a stalled one is discarded.
 	Base http.RoundTripper
 
 	// Policy governs each request that has none from WithPolicy. A status of 400
@@ -45,7 +47,8 @@ func NewClient(p retry.Policy) *http.Client {
 type policyKey struct{}
 
 // WithPolicy returns a context whose requests follow p instead of the
-// Transport's policy. It replaces that policy whole, hooks and Throttle too.
+// Transport's policy. It replaces that policy whole, hooks and Throttle too. It
+// does not pass on to requests that those hooks, or Base, make.
 func WithPolicy(ctx context.Context, p retry.Policy) context.Context {
 	return context.WithValue(ctx, policyKey{}, &p)
 }
@@ -60,7 +63,10 @@ func WithPolicy(ctx context.Context, p retry.Policy) context.Context {
 // GetBody, a request is repeated only if none of its body was read.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	policy, ok := req.Context().Value(policyKey{}).(*retry.Policy)
-	if !ok {
+	if ok {
+		// A request that a hook or Base makes with this context is another request.
+		req = req.WithContext(context.WithValue(req.Context(), policyKey{}, nil))
+	} else {
 		policy = &t.Policy
 	}
 	x := &exchange{base: t.base(), policy: policy, req: req, body: newRequestBody(req)}

@@ -215,3 +215,37 @@ func TestFirstTryGetAllocatesLittle(t *testing.T) {
 	}
 	assert.LessOrEqual(t, allocations(&retryhttp.Transport{Base: base}), allocations(base)+2)
 }
+
+func TestPolicyForOneRequestDoesNotReachRequestsMadeOnItsBehalf(t *testing.T) {
+	s, park := protocol(1).serve(t, reply(http.StatusServiceUnavailable)), protocol(1).serve(t, reply(http.StatusServiceUnavailable))
+	giveUps := 0
+	ctx := retryhttp.WithPolicy(t.Context(), retry.Policy{MaxAttempts: 1, OnGiveUp: func(ctx context.Context, _ *retry.Error) (err error) {
+		if giveUps++; giveUps == 1 {
+			_, err = park.do(park.request(t, http.MethodPut, nil).WithContext(ctx))
+		}
+		return err
+	}})
+
+	_, err := s.do(s.request(t, http.MethodGet, nil).WithContext(ctx))
+	require.NoError(t, err)
+	assert.Equal(t, 1, giveUps)
+	assert.EqualValues(t, 3, park.requests.Load(), "under its own policy")
+}
+
+func TestClassifierIsAskedOnceForEachResponse(t *testing.T) {
+	s := protocol(1).serve(t, reply(http.StatusUnauthorized), reply(http.StatusOK))
+	asked := 0
+	s.transport.Policy.Classify = func(error) retry.Class { asked++; return retry.ClassTransient }
+
+	assert.Equal(t, http.StatusOK, s.get(t).status)
+	assert.Equal(t, 1, asked)
+}
+
+func TestQueryThatBaseWentOnToStaysOutOfTheText(t *testing.T) {
+	s := protocol(1).serve(t, reply(http.StatusFound, "Location", "https://"+refusing(t)+"/file?signature=SECRET"))
+	s.transport.Base = stub(s.Client().Do)
+
+	_, err := s.do(s.request(t, http.MethodGet, nil))
+	require.ErrorContains(t, err, "/file")
+	assert.NotContains(t, err.Error(), "SECRET")
+}

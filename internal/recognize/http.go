@@ -36,7 +36,22 @@ func httpText(msg string) Class {
 		"http: nil Request.",
 		"net/http: invalid header ",
 		"net/http: invalid trailer ",
-		"net/http: invalid method ")
+		"net/http: invalid method ",
+		unwritableURL)
+}
+
+const unwritableURL = "net/http: can't write control character in Request.URL"
+
+// RefusedOnceConnected reports whether an error that came after a connection was
+// made still proves that the server saw no request. In TLS 1.3 the verdict on a
+// client's certificate arrives that late.
+func RefusedOnceConnected(err error) bool {
+	for ; !IsNil(err); err = errors.Unwrap(err) {
+		if alertClass(err) == Permanent || plainText(err) == unwritableURL {
+			return true
+		}
+	}
+	return false
 }
 
 // NeverSent reports whether an error from an HTTP transport proves that the

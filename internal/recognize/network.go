@@ -26,6 +26,14 @@ func networkClass(err error) Class {
 	return Unknown
 }
 
+// networkText knows the dial to an empty address, as from an unset variable.
+func networkText(msg string) Class {
+	if msg == "missing address" {
+		return Permanent
+	}
+	return Unknown
+}
+
 // IsDial reports whether err itself says that no connection was made.
 func IsDial(err error) bool {
 	switch e := err.(type) {

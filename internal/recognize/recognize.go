@@ -76,6 +76,8 @@ func textClass(msg string) Class {
 		return mysqlText(msg)
 	case "http:", "net/http:", "unsupported":
 		return httpText(msg)
+	case "missing":
+		return networkText(msg)
 	case "conn":
 		return pgxText(msg)
 	case "tls:":

@@ -61,7 +61,7 @@ func TestTable(t *testing.T) {
 		retry.ClassPermanent: {
 			errOf(os.Open(missing)), syscall.EACCES, syscall.EDQUOT, context.Canceled, sql.ErrNoRows,
 			exec.Command("no-such-program-anywhere").Run(), exec.Command(missing).Run(),
-			errOf(net.Dial("tcp", "no-port")), errOf(net.Dial("tcp", "127.0.0.1:99999")), errOf(net.Dial("tcp", "127.0.0.1:nonesuch")),
+			errOf(net.Dial("tcp", "")), errOf(net.Dial("tcp", "no-port")), errOf(net.Dial("tcp", "127.0.0.1:99999")), errOf(net.Dial("tcp", "127.0.0.1:nonesuch")),
 			errOf(net.Dial("nonesuch", "127.0.0.1:1")), errOf(netip.ParseAddr("1.2.3")), get("http://["),
 			get("gopher://127.0.0.1/"), get("http:///no-host"), http.ErrSchemeMismatch,
 			&tls.CertificateVerificationError{Err: errors.New("any")}, x509.UnknownAuthorityError{}, tls.RecordHeaderError{},

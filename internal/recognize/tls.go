@@ -14,16 +14,17 @@ func tlsClass(err error) Class {
 		x509.UnhandledCriticalExtension:
 		return Permanent
 	}
-	// An alert from the peer has an unexported type, which tls.AlertError does
-	// not match. Both are the alert's number in a byte.
-	if v := reflect.ValueOf(err); v.Kind() == reflect.Uint8 && packageOf(err) == "crypto/tls" {
-		return alertClass(v.Uint())
-	}
-	return Unknown
+	return alertClass(err)
 }
 
-func alertClass(alert uint64) Class {
-	switch alert {
+func alertClass(err error) Class {
+	// An alert from the peer has an unexported type, which tls.AlertError does
+	// not match. Both are the alert's number in a byte.
+	alert := reflect.ValueOf(err)
+	if alert.Kind() != reflect.Uint8 || packageOf(err) != "crypto/tls" {
+		return Unknown
+	}
+	switch alert.Uint() {
 	case 40, // handshake_failure: no shared cipher, or TLS 1.2 without a client certificate
 		42, 43, 44, 45, 46, // bad, unsupported, revoked, expired or unknown certificate
 		48, 49, // unknown_ca, access_denied
