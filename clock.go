@@ -17,6 +17,8 @@ import (
 // On an injected Clock, an attempt's context reports DeadlineExceeded when a
 // limit passes, but its Deadline method does not show the fake time, so real
 // sockets still work. An inner loop on the same Clock knows the limit all the same.
+// Until the limit passes, it does so even beyond context.WithoutCancel, if that
+// context was made cancellable again.
 //
 // A policy never passes a Clock a duration of zero or less.
 type Clock interface {

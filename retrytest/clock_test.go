@@ -72,3 +72,28 @@ func TestConcurrentWaitsAddUp(t *testing.T) {
 	assert.Len(t, clock.Waits(), 100)
 	assert.Equal(t, 100*time.Second, clock.Elapsed())
 }
+
+func TestSleepStopsAtTheLimitThroughAnyWrapping(t *testing.T) {
+	type key struct{}
+	clock := retrytest.NewClock()
+	limited, release := clock.WithTimeout(t.Context(), time.Second)
+	defer release()
+	ctx, cancel := context.WithCancel(context.WithValue(limited, key{}, "span"))
+	defer cancel()
+
+	assert.Equal(t, context.DeadlineExceeded, clock.Sleep(ctx, time.Hour))
+	assert.Equal(t, time.Second, clock.Elapsed())
+}
+
+func TestCleanUpOutlivesTheLimit(t *testing.T) {
+	clock := retrytest.NewClock()
+	limited, release := clock.WithTimeout(t.Context(), time.Second)
+	defer release()
+	<-clock.After(time.Minute)
+
+	detached, cancel := context.WithCancel(context.WithoutCancel(limited))
+	defer cancel()
+	ctx, releaseOwn := clock.WithTimeout(detached, time.Hour)
+	defer releaseOwn()
+	assert.NoError(t, clock.Sleep(ctx, time.Minute))
+}

@@ -33,11 +33,15 @@ func Left(ctx context.Context, clock Clock) time.Duration {
 	return left
 }
 
+// nearest returns the Context on clock that ctx ends with, or nil.
+//
+// context.WithoutCancel keeps the value but not the limit. That shows if ctx
+// cannot end at all, or has outlived the Context. Until then it does not.
 func nearest(ctx context.Context, clock Clock) *Context {
-	if ctx.Done() == nil { // context.WithoutCancel keeps the value but not the limit
+	c, _ := ctx.Value(key{clock}).(*Context)
+	if c == nil || ctx.Done() == nil || c.Err() != nil && Err(ctx) == nil {
 		return nil
 	}
-	c, _ := ctx.Value(key{clock}).(*Context)
 	return c
 }
 
@@ -75,7 +79,7 @@ func (d detached) Value(k any) any {
 // f has run by the time that the clock has moved, which keeps tests deterministic.
 func OnDone(ctx context.Context, f func()) (stop func() bool) {
 	if c, ok := ctx.(*Context); ok {
-		return c.AfterFunc(f)
+		return c.onEnd(f)
 	}
 	return context.AfterFunc(ctx, f)
 }
