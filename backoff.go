@@ -30,7 +30,8 @@ type Fixed time.Duration
 // Delay returns f.
 func (f Fixed) Delay(int, Attempt) time.Duration { return max(0, time.Duration(f)) }
 
-// Steps lists the waits in order. The last one repeats. An empty list is invalid.
+// Steps lists the waits in order. The last one repeats. An empty list is invalid,
+// and so is a last wait of 0 with Unlimited attempts.
 type Steps []time.Duration
 
 // Delay returns the nth step, or the last one.
@@ -81,7 +82,7 @@ func (e Exponential) fault() error {
 	return nil
 }
 
-func (s Steps) fault() error {
+func (s Steps) fault(maxAttempts int) error {
 	if len(s) == 0 {
 		return errors.New("Steps is empty")
 	}
@@ -89,6 +90,9 @@ func (s Steps) fault() error {
 		if step < 0 {
 			return notNegative(fmt.Sprintf("Steps[%d]", i), step)
 		}
+	}
+	if s[len(s)-1] == 0 && maxAttempts == Unlimited {
+		return errors.New("Steps ends in 0, which would spin when MaxAttempts is Unlimited")
 	}
 	return nil
 }
@@ -98,18 +102,27 @@ func backoffFault(backoff Backoff, maxAttempts int) error {
 	case Exponential:
 		return b.fault()
 	case Steps:
-		return b.fault()
+		return b.fault(maxAttempts)
 	case Fixed:
 		if b == 0 && maxAttempts == Unlimited {
 			return errors.New("Fixed(0) would spin when MaxAttempts is Unlimited")
 		}
 		return notNegative("Fixed", time.Duration(b))
 	case *Exponential:
-		if b != nil {
-			return b.fault()
-		}
+		return pointerFault(b, maxAttempts)
+	case *Steps:
+		return pointerFault(b, maxAttempts)
+	case *Fixed:
+		return pointerFault(b, maxAttempts)
 	}
 	return pluginFault(backoff)
+}
+
+func pointerFault[B Backoff](b *B, maxAttempts int) error {
+	if b == nil {
+		return pluginFault(b)
+	}
+	return backoffFault(*b, maxAttempts)
 }
 
 // finiteFrom reports whether x is a finite number of least or more.

@@ -62,7 +62,8 @@ func Classify(err error) Class { return Policy{}.ClassOf(err) }
 //  4. The built-in knowledge.
 //
 // An inner loop's *Error has the class of its Err, except that ReasonThrottled
-// counts as a Permanent mark. A nil error is ClassUnknown.
+// counts as a Permanent mark. A Classifier does get the *Error itself. A nil
+// error is ClassUnknown.
 func (p Policy) ClassOf(err error) Class {
 	if err == nil {
 		return ClassUnknown
