@@ -22,9 +22,10 @@ type call struct {
 	started  time.Duration // since start, when the last attempt began
 	timer    *time.Timer   // serves every wait on the system clock
 
-	err      error // for Error.Err: the last failure that had something to say
-	cause    error // why the last attempt's context ended, if it did so before the attempt
-	handover bool  // see steer.Failure
+	err   error // for Error.Err: the last failure that had something to say
+	cause error // why the last attempt's context ended, if it did so before the attempt
+
+	handover, throttled bool // see steer.Failure
 }
 
 // record classifies a failure, and opens a new episode if it calls for one.
@@ -36,7 +37,7 @@ func (c *call) record(ctx context.Context, err error) (hint time.Duration) {
 	if s, ok := err.(*steer.Failure); ok {
 		steered, err = *s, s.Err
 	}
-	c.handover, c.cause = steered.Handover, nil
+	c.handover, c.throttled, c.cause = steered.Handover, steered.Throttled, nil
 	if c.contextErr(ctx) != nil {
 		c.cause = context.Cause(ctx)
 	} else if ran >= c.attemptLimit(c.started) || c.untilDeadline(ctx) <= 0 {
@@ -128,6 +129,9 @@ func (c *call) giveUp(ctx context.Context, reason Reason) error {
 	c.readClock()
 	if c.contextErr(ctx) != nil {
 		c.cause = context.Cause(ctx)
+	}
+	if reason == ReasonPermanent && c.throttled {
+		reason = ReasonThrottled
 	}
 	e := &Error{Name: c.Name, Reason: reason, Attempts: c.attempts, Elapsed: c.now, Err: c.err, cause: c.cause}
 	if e.Err == nil {

@@ -21,8 +21,9 @@ import (
 // are required. A Job is a plain value, and each Run has its own state.
 type Job[C, T any] struct {
 	// Policy is the outer loop, in which an attempt is one connection. Finishing
-	// an item is progress, so the count and the waits start again after it. Its
-	// Budget bounds the whole job, also with ResetAfter.
+	// an item is progress, so the count and the waits start again after it. So
+	// is a Do that ran for ResetAfter without being cut, or that failed with a
+	// retry.Progress mark. Its Budget bounds the whole job, also with ResetAfter.
 	Policy retry.Policy
 
 	// Step is the inner loop: one item on a live connection. Here a MaxAttempts
@@ -38,10 +39,11 @@ type Job[C, T any] struct {
 	// Close, if set, runs once for each connection. It runs as soon as the context
 	// or a time limit of either policy ends, on another goroutine and even while
 	// Do is running: that is what frees a client that takes no context. Its error
-	// is logged at Debug and changes nothing.
+	// is logged at Debug and changes nothing. A panic on that goroutine ends the program.
 	Close func(C) error
 
 	// Do sends one item. A permanent failure parks the item, and the job goes on.
+	// So does an unknown outcome, but the job goes on over a new connection.
 	// A dropped connection, an overloaded server, a time limit or the end of the
 	// Step's attempts closes the connection and passes to the outer loop.
 	Do func(context.Context, C, T) error
@@ -66,7 +68,7 @@ const defaultStepAttempts = 3
 // For an invalid Job it wraps [retry.ErrInvalidPolicy], and every item is Pending.
 func (j Job[C, T]) Run(ctx context.Context, items []T) (Report[T], error) {
 	j.Step = inherit(j.Step, j.Policy)
-	r := run[C, T]{Job: j, items: items, queue: newQueue(len(items))}
+	r := run[C, T]{Job: j, items: items, queue: newQueue(len(items)), callerErr: ctx.Err}
 	stopped := j.validate()
 	if stopped == nil && len(items) > 0 {
 		stopped = r.connectUntilDone(ctx)
@@ -103,6 +105,14 @@ func inherit(step, outer retry.Policy) retry.Policy {
 	}
 	if step.Rand == nil {
 		step.Rand = outer.Rand
+	}
+	if hook := step.OnGiveUp; hook != nil {
+		step.OnGiveUp = func(ctx context.Context, e *retry.Error) error {
+			if e.Attempts == 0 { // the context ended between two items
+				return nil
+			}
+			return hook(ctx, e)
+		}
 	}
 	return step
 }

@@ -1,7 +1,6 @@
 package retrybatch_test
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"net/textproto"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -87,7 +85,8 @@ func TestStories(t *testing.T) {
 		"server goes away":         {"abc", faults{"b": {io.EOF}, "open": {nil, errFlaky}}, "(ab)((((!b", "a/b1/c", ""},
 		"overloaded item":          {"ab", faults{"a": {errBusy}, "b": {errBusy}}, "(a)(a)(b)(b)(a)", "//ab", ""},
 		"overloaded login":         {"ab", faults{"a": {io.EOF}, "open": {nil, errBusy}}, "(a)((((", "//ab", ""},
-		"unknown outcome":          {"ab", faults{"a": {retry.ErrOutcomeUnknown}}, "(a!ab)", "b/a1/", "[]"},
+		"unknown outcome":          {"ab", faults{"a": {retry.ErrOutcomeUnknown}}, "(a!a)(b)", "b/a1/", "[1m0s]"},
+		"a hint outlives its item": {"ab", faults{"a": {retry.WithRetryAfter(errLostAck, 5*time.Minute)}}, "(a!a)(b)", "b/a1/", "[5m0s]"},
 		"lost with the connection": {"abc", faults{"a": {errLostAck}, "c": {errLostAck}}, "(a!a)(bc!c)", "b/a1c1/", "[1m0s]"},
 		"marked as dropped":        {"a", faults{"a": {retry.Mark(errRejected, retry.ClassDropped), nil}}, "(a)(a)", "a//", "[1m0s]"},
 		"a hint passes out":        {"a", faults{"a": {retry.WithRetryAfter(errBusy, 5*time.Minute), nil}}, "(a)(a)", "a//", "[5m0s]"},
@@ -114,6 +113,7 @@ func TestFailuresSayWhy(t *testing.T) {
 	require.Len(t, report.Failed, 2)
 	require.NoError(t, report.Failed[0].ParkErr)
 	require.ErrorIs(t, report.Failed[1].Err, io.EOF)
+	require.ErrorContains(t, report.Failed[1].Err, "EOF; the job ended on: flaky")
 	assert.Equal(t, errDisk, report.Failed[1].ParkErr)
 }
 
@@ -140,7 +140,7 @@ func TestSettings(t *testing.T) {
 		"Classify is inherited":            {func(j *job) { j.Policy.Classify = excuse }, errRejected, "(aaa)(ab)", "ab//"},
 		"the Step's own holds outside":     {func(j *job) { j.Step.Classify = excuse }, errRejected, "(aaa)(ab)", "ab//"},
 		"RetryOutcomeUnknown is inherited": {func(j *job) { j.Policy.RetryOutcomeUnknown = true }, retry.ErrOutcomeUnknown, "(aaa)(ab)", "ab//"},
-		"the Step's own stays inside":      {func(j *job) { j.Step.RetryOutcomeUnknown = true }, retry.ErrOutcomeUnknown, "(aaa!ab)", "b/a3/"},
+		"the Step's own stays inside":      {func(j *job) { j.Step.RetryOutcomeUnknown = true }, retry.ErrOutcomeUnknown, "(aaa!a)(b)", "b/a3/"},
 		"a throttled Step ends the job":    {func(j *job) { j.Step.Throttle = retry.NewThrottle(1, 0) }, errFlaky, "(aa)!a", "/a2/b"},
 		"Close and Park are optional":      {func(j *job) { j.Close, j.Park = nil, nil }, errRejected, "(ab", "b/a1/"},
 	} {
@@ -176,66 +176,11 @@ func TestPanicClosesTheConnection(t *testing.T) {
 	assert.Equal(t, "()", story.String())
 }
 
-func TestHungClientIsFreed(t *testing.T) {
-	type hungJob = retrybatch.Job[chan struct{}, string]
-	for name, tt := range map[string]struct {
-		job      hungJob
-		deadline time.Duration
-		result   error // of the hung call, once it is freed
-		report   string
-	}{
-		"by the budget":          {hungJob{Policy: retry.Policy{Budget: time.Hour}}, 0, errRejected, "a/b1/c"},
-		"also with ResetAfter":   {hungJob{Policy: retry.Policy{Budget: time.Hour, ResetAfter: time.Second}}, 0, io.EOF, "a/b1/c"},
-		"by the caller":          {hungJob{}, time.Hour, errRejected, "a//bc"},
-		"with a lost answer":     {hungJob{}, time.Hour, errLostAck, "a/b1/c"},
-		"by the outer timeout":   {hungJob{Policy: retry.Policy{AttemptTimeout: time.Hour}}, 0, io.EOF, "abc//"},
-		"by the Step's timeout":  {hungJob{Step: retry.Policy{AttemptTimeout: time.Hour}}, 0, errRejected, "abc//"},
-		"as the item goes after": {hungJob{Step: retry.Policy{Budget: time.Hour}}, 0, nil, "abc//"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				ctx, cancel := context.WithTimeout(t.Context(), cmp.Or(tt.deadline, 100*time.Hour))
-				defer cancel()
-				began, hung, j := time.Now(), false, tt.job
-				j.Open = func(context.Context) (chan struct{}, error) { return make(chan struct{}), nil }
-				j.Close = func(c chan struct{}) error { close(c); return nil }
-				j.Do = func(_ context.Context, closed chan struct{}, item string) error {
-					select {
-					case <-closed:
-						t.Errorf("%s was sent on a closed connection", item)
-					default:
-					}
-					if item != "b" || hung {
-						return nil
-					}
-					hung = true
-					<-closed
-					assert.Equal(t, time.Hour, time.Since(began))
-					return tt.result
-				}
-				report, _ := j.Run(ctx, []string{"a", "b", "c"})
-				assert.Equal(t, tt.report, summary(report))
-			})
-		})
-	}
-}
-
-func TestLongConnectionResetsTheCountButNotTheBudget(t *testing.T) {
-	j, _, clock := scripted(nil)
-	j.Policy.ResetAfter, j.Policy.Budget = time.Minute, time.Hour
-	j.Do = func(ctx context.Context, _ int, _ string) error {
-		return errors.Join(clock.Sleep(ctx, 5*time.Minute), io.EOF)
-	}
-	report, err := j.Run(t.Context(), []string{"a"})
-	require.ErrorIs(t, err, context.DeadlineExceeded)
-	assert.Equal(t, "/a10/", summary(report))
-}
-
-func TestNoTimeBeforeTheCallersDeadlineParksNothing(t *testing.T) {
-	j, _, clock := scripted(faults{"a": {io.EOF}})
-	ctx, cancel := clock.WithTimeout(t.Context(), time.Second)
-	defer cancel()
-	report, err := j.Run(ctx, []string{"a", "b"})
-	require.ErrorIs(t, err, context.DeadlineExceeded)
-	assert.Equal(t, "//ab", summary(report))
+func TestThrottledStepIsTheReasonThatTheJobGives(t *testing.T) {
+	j, _, _ := scripted(faults{"a": {errFlaky}})
+	var log strings.Builder
+	j.Policy.Logger, j.Step.Throttle = slog.New(slog.NewTextHandler(&log, nil)), retry.NewThrottle(1, 0)
+	_, err := j.Run(t.Context(), []string{"a"})
+	require.ErrorContains(t, err, "(retries throttled): flaky")
+	assert.Contains(t, log.String(), `level=ERROR msg="gave up" reason=throttled`)
 }

@@ -13,7 +13,13 @@ type entry struct {
 type setback struct {
 	err   error
 	class retry.Class
+
+	healthy   bool // Do ran for Policy.ResetAfter, and was not cut
+	throttled bool // the Step's Throttle had no token
 }
+
+// because returns a setback that is no failure of the first item's.
+func because(err error) *setback { return &setback{err: err, class: retry.ClassTransient} }
 
 // queue holds the unfinished items, the next one first.
 type queue struct {

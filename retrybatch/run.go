@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/limit"
@@ -20,18 +19,24 @@ type run[C, T any] struct {
 	items  []T
 	queue  queue
 	report Report[T]
+
+	callerErr  func() error // Err of the context that Run was given
+	overloaded bool         // as the last connection, or try at one, found the server
 }
 
 // connectUntilDone is the outer loop.
 func (r *run[C, T]) connectUntilDone(ctx context.Context) error {
 	// With ResetAfter, the loop would renew the budget for each episode. So a
-	// connection that lasted is reported as progress instead.
+	// healthy run is reported as progress instead.
 	outer := r.Policy
 	outer.ResetAfter = 0
 	return outer.Do(ctx, func(ctx context.Context) error {
-		began, unfinished := r.now(), len(r.queue.entries)
+		unfinished := len(r.queue.entries)
 		conn, err := r.open(ctx)
 		if err != nil {
+			if !ended(ctx, r.Policy.Clock) {
+				r.overloaded = r.Policy.ClassOf(err) == retry.ClassOverloaded
+			}
 			return err
 		}
 		defer conn.close()
@@ -41,44 +46,41 @@ func (r *run[C, T]) connectUntilDone(ctx context.Context) error {
 		if s == nil {
 			return nil
 		}
-		err = s.err
-		lasted := r.Policy.ResetAfter > 0 && r.now().Sub(began) >= r.Policy.ResetAfter && ctx.Err() == nil
-		if lasted || len(r.queue.entries) < unfinished {
+		err, r.overloaded = s.err, s.class == retry.ClassOverloaded
+		if s.healthy || len(r.queue.entries) < unfinished {
 			err = retry.Progress(err)
 		}
 		// The Step's opinion stands. An error that its classifier excuses must not
 		// turn permanent out here, and so end the job for all.
-		return &steer.Failure{Err: err, Class: recognize.Class(s.class)}
+		return &steer.Failure{Err: err, Class: recognize.Class(s.class), Throttled: s.throttled}
 	})
-}
-
-func (r *run[C, T]) now() time.Time {
-	if r.Policy.Clock != nil {
-		return r.Policy.Clock.Now()
-	}
-	return time.Now()
 }
 
 // sendAll works through the queue until it is empty, or the connection is of no more use.
 func (r *run[C, T]) sendAll(ctx context.Context, conn connection[C]) *setback {
 	for !r.queue.empty() {
 		if err := ctx.Err(); err != nil {
-			return &setback{err, retry.ClassTransient}
+			return because(err)
 		}
 		switch v, err := r.send(ctx, conn); {
 		case err == nil:
 			r.report.Done = append(r.report.Done, r.items[r.queue.pop().index])
 			if v.lost && !r.queue.empty() {
-				return &setback{errClosedAtLimit, retry.ClassTransient}
+				return because(errClosedAtLimit)
 			}
+		case v.err == nil: // the context ended before the first attempt
+			return because(errors.Unwrap(err))
 		case v.final:
 			r.fail(ctx, r.queue.pop(), err)
-			if v.lost && !r.queue.empty() {
-				// The failure was the item's alone: only its text goes on.
-				return &setback{fmt.Errorf("connection lost with a failed item: %v", v.err), v.class}
+			// After an unknown outcome the connection may be dead, or owe us a reply.
+			if (v.lost || v.unknown) && !r.queue.empty() {
+				return lostWithItem(v)
 			}
 		default:
-			s := handOver(v, err)
+			s := v.setback
+			if e, ok := err.(*retry.Error); ok && e.Reason == retry.ReasonThrottled {
+				s.class, s.throttled = retry.ClassPermanent, true // reconnecting to retry would undo the Throttle
+			}
 			r.queue.blame(s)
 			return &s
 		}
@@ -88,15 +90,15 @@ func (r *run[C, T]) sendAll(ctx context.Context, conn connection[C]) *setback {
 
 var errClosedAtLimit = errors.New("connection closed at a time limit")
 
-// handOver picks what the outer loop is told when the inner one has ended with stop.
-func handOver(v verdict, stop error) setback {
-	if e, ok := stop.(*retry.Error); ok && e.Reason == retry.ReasonThrottled {
-		return setback{stop, retry.ClassPermanent} // reconnecting to retry would undo the Throttle
+// lostWithItem keeps of a parked item's failure what concerns the others: its
+// text, and what it says of the server.
+func lostWithItem(v verdict) *setback {
+	hint, _ := retry.RetryAfter(v.err)
+	s := because(retry.WithRetryAfter(fmt.Errorf("connection lost with a failed item: %v", v.err), hint))
+	if v.class == retry.ClassDropped || v.class == retry.ClassOverloaded {
+		s.class = v.class
 	}
-	if v.err == nil { // the context ended before the first attempt
-		return setback{errors.Unwrap(stop), retry.ClassTransient}
-	}
-	return v.setback
+	return s
 }
 
 // fail gives up on an item.
@@ -111,8 +113,7 @@ func (r *run[C, T]) fail(ctx context.Context, e entry, err error) {
 // settle sorts what is left in the queue into Failed and Pending.
 func (r *run[C, T]) settle(ctx context.Context, stopped error) {
 	gaveUp, ok := stopped.(*retry.Error)
-	blameless := !ok || ctx.Err() != nil || gaveUp.Reason == retry.ReasonDeadline ||
-		r.Policy.ClassOf(gaveUp.Err) == retry.ClassOverloaded
+	blameless := !ok || ctx.Err() != nil || gaveUp.Reason == retry.ReasonDeadline || r.overloaded
 
 	slices.SortFunc(r.queue.entries, func(a, b entry) int { return cmp.Compare(a.index, b.index) })
 	for _, e := range r.queue.entries {
@@ -122,6 +123,9 @@ func (r *run[C, T]) settle(ctx context.Context, stopped error) {
 		}
 		own := *gaveUp
 		own.Attempts, own.Err, own.GiveUpErr = e.attempts, e.last.err, nil
+		if !errors.Is(gaveUp.Err, own.Err) {
+			own.Err = fmt.Errorf("%w; the job ended on: %v", own.Err, gaveUp.Err)
+		}
 		r.fail(ctx, e, &own)
 	}
 }

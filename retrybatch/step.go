@@ -3,6 +3,7 @@ package retrybatch
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/recognize"
@@ -14,6 +15,7 @@ type verdict struct {
 	setback      // the failure, with its class for the outer loop
 	final   bool // if the inner loop ends here, the item has failed for good
 	lost    bool // the connection is of no more use
+	unknown bool // the item may have arrived, and must not be sent on another connection
 }
 
 // send is the inner loop, for the first item in the queue. It returns the
@@ -24,6 +26,10 @@ func (r *run[C, T]) send(session context.Context, conn connection[C]) (v verdict
 		e.attempts++
 		var err error
 		open := true
+		var began time.Time
+		if r.Policy.ResetAfter > 0 {
+			began = now(r.Policy.Clock)
+		}
 		if do := func() { err = r.Do(ctx, conn.value, r.items[e.index]) }; r.Step.AttemptTimeout|r.Step.Budget == 0 {
 			do() // the session's own watch covers it
 		} else {
@@ -33,7 +39,9 @@ func (r *run[C, T]) send(session context.Context, conn connection[C]) (v verdict
 			v = verdict{lost: !open}
 			return nil
 		}
-		v = r.judge(err, !open || ctx.Err() != nil)
+		cut := !open || ended(ctx, r.Step.Clock)
+		v = r.judge(err, cut)
+		v.healthy = !cut && r.Policy.ResetAfter > 0 && now(r.Policy.Clock).Sub(began) >= r.Policy.ResetAfter
 		steered := &steer.Failure{Err: err, Handover: !v.final}
 		if v.lost {
 			steered.Class = recognize.Permanent // for the inner loop only
@@ -48,13 +56,18 @@ func (r *run[C, T]) judge(err error, cut bool) verdict {
 	// An unknown outcome hides the class, which still tells of the connection.
 	step := r.Step
 	step.RetryOutcomeUnknown = true
+	if cut { // closing the connection under a client makes it say anything, so only a mark counts
+		step.Classify = func(error) retry.Class { return retry.ClassTransient }
+	}
 	class := step.ClassOf(err)
-	if cut { // closing the connection under a client makes it say anything
+	if cut && r.callerErr() != nil { // the item is Pending, whatever its mark
 		class = retry.ClassTransient
 	}
+	unknown := !r.Policy.RetryOutcomeUnknown && errors.Is(err, retry.ErrOutcomeUnknown)
 	return verdict{
-		setback: setback{err, class},
-		final:   class == retry.ClassPermanent || !r.Policy.RetryOutcomeUnknown && errors.Is(err, retry.ErrOutcomeUnknown),
+		setback: setback{err: err, class: class},
+		final:   class == retry.ClassPermanent || unknown,
 		lost:    cut || class == retry.ClassDropped || class == retry.ClassOverloaded,
+		unknown: unknown,
 	}
 }

@@ -15,6 +15,10 @@ type Failure struct {
 	// Handover says that the work goes on elsewhere if the loop ends on this
 	// failure, so that is neither logged nor shown to OnGiveUp.
 	Handover bool
+
+	// Throttled says that a permanent Class stands for another loop's Throttle,
+	// which is then the reason to report.
+	Throttled bool
 }
 
 func (f *Failure) Error() string { return f.Err.Error() }
