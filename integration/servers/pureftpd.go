@@ -6,6 +6,9 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
 )
 
 // passwordHash is `openssl passwd -6 -salt retry` of [Password]. The hash that
@@ -36,6 +39,7 @@ func StartPureFTPd(t testing.TB, maxClients int) *PureFTPd {
 	s.proc.argv = []string{pureFTPd, "--bind", "127.0.0.1," + portOf(s.Addr), "--login", "puredb:" + users,
 		"--noanonymous", "--dontresolve", "--ipv4only", "--syslogfacility", "none", "--pidfile", s.proc.path("pid"),
 		"--maxclientsnumber", strconv.Itoa(maxClients), "--passiveportrange", fmt.Sprintf("%d:60000", lastPort)}
+	t.Cleanup(s.Stop)
 	s.Start()
 	return s
 }
@@ -43,14 +47,21 @@ func StartPureFTPd(t testing.TB, maxClients int) *PureFTPd {
 // Start starts a stopped server, and returns once it accepts connections. The
 // connection that finds this out may count as a client for a moment longer.
 func (s *PureFTPd) Start() {
-	s.proc.start(func(string) bool { // it prints nothing
-		conn, err := net.Dial("tcp", s.Addr)
-		if err == nil {
-			conn.Close()
-		}
-		return err == nil
-	})
+	s.proc.start(func(string) bool { return s.accepts() }) // it prints nothing
 }
 
-// Stop kills the server and all its sessions.
-func (s *PureFTPd) Stop() { s.proc.stop(syscall.SIGKILL) }
+// Stop kills the server and all its sessions, and returns once its port is closed.
+// A session just forked holds the listening socket, and may die after the server.
+func (s *PureFTPd) Stop() {
+	s.proc.stop(syscall.SIGKILL)
+	require.Eventually(s.proc.t, func() bool { return !s.accepts() }, patience, 10*time.Millisecond,
+		"pure-ftpd still listens")
+}
+
+func (s *PureFTPd) accepts() bool {
+	conn, err := net.Dial("tcp", s.Addr)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
+}
