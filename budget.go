@@ -48,7 +48,7 @@ func (c *call) timeLeft(ctx context.Context) timeLeft {
 	if c.ResetAfter > 0 {
 		elapsed -= c.episode.began
 	}
-	return timeLeft{budget: c.budgetLeft(elapsed), deadline: c.untilDeadline(ctx)}
+	return timeLeft{budget: c.budgetLeft(elapsed), deadline: limit.Left(ctx, c.Clock)}
 }
 
 // attemptLimit returns how long an attempt may run that starts elapsed into the

@@ -40,7 +40,7 @@ func (c *call) record(ctx context.Context, err error) (hint time.Duration) {
 	c.handover, c.throttled, c.cause = steered.Handover, steered.Throttled, nil
 	if c.contextErr(ctx) != nil {
 		c.cause = context.Cause(ctx)
-	} else if ran >= c.attemptLimit(c.started) || c.untilDeadline(ctx) <= 0 {
+	} else if ran >= c.attemptLimit(c.started) || limit.Left(ctx, c.Clock) <= 0 {
 		c.cause = context.DeadlineExceeded
 	}
 

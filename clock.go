@@ -65,16 +65,6 @@ func (p *Policy) contextErr(ctx context.Context) error {
 	return limit.Err(ctx) // ctx may come from a Mock
 }
 
-func (c *call) untilDeadline(ctx context.Context) time.Duration {
-	if c.Clock != nil {
-		return limit.Left(ctx, c.Clock)
-	}
-	if deadline, ok := ctx.Deadline(); ok {
-		return time.Until(deadline)
-	}
-	return limit.None
-}
-
 // sleep waits for d, or until ctx ends. It leaves no system timer running.
 func (c *call) sleep(ctx context.Context, d time.Duration) {
 	if d <= 0 || c.contextErr(ctx) != nil {

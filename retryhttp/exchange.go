@@ -76,8 +76,8 @@ func (x *exchange) slack(failed retry.Attempt, wait time.Duration) time.Duration
 	if x.policy.Budget > 0 {
 		left = x.policy.Budget - failed.Elapsed
 	}
-	if deadline, ok := x.req.Context().Deadline(); ok && x.policy.Clock == nil {
-		left = min(left, time.Until(deadline))
+	if x.policy.Clock == nil {
+		left = min(left, limit.Left(x.req.Context(), nil))
 	}
 	return left - wait
 }
@@ -123,7 +123,7 @@ func (x *exchange) canceledTheOldWay() bool {
 	default:
 		return false
 	}
-	if deadline, ok := x.req.Context().Deadline(); ok && time.Until(deadline) <= 0 {
+	if limit.Left(x.req.Context(), nil) <= 0 {
 		<-x.req.Context().Done() // so that the reason is the deadline
 	}
 	return true

@@ -21,10 +21,18 @@ type Clock interface{ Now() time.Time }
 // key finds the nearest Context on a clock.
 type key struct{ clock Clock }
 
-// Left returns the time until ctx ends, as read on clock, or None.
+// Left returns the time until ctx ends, as read on clock, or None. A nil clock
+// is the system's.
 func Left(ctx context.Context, clock Clock) time.Duration {
+	deadline, ok := ctx.Deadline()
+	if clock == nil {
+		if ok {
+			return time.Until(deadline)
+		}
+		return None
+	}
 	left := None
-	if deadline, ok := ctx.Deadline(); ok {
+	if ok {
 		left = deadline.Sub(clock.Now())
 	}
 	if c := nearest(ctx, clock); c != nil {
