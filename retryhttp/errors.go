@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/httphint"
 )
 
 // StatusError is a response with a status of 400 or more. Its text holds the
@@ -28,11 +29,15 @@ func (e *StatusError) Error() string {
 // HTTPStatusCode returns the status, from which retry.Classify takes the class.
 func (e *StatusError) HTTPStatusCode() int { return e.StatusCode }
 
-// RetryAfter returns the wait that the Retry-After header asks for: 0 if it is
-// absent, unreadable or past, and the longest Duration if it is too large to
-// hold. A date counts from the response's Date header, or from the system clock
-// if there is none.
-func (e *StatusError) RetryAfter() time.Duration { return retryAfter(e.Header, time.Now()) }
+// RetryAfter returns the wait that the headers ask for. The first of these that
+// can be read counts: Retry-After-Ms or X-Ms-Retry-After-Ms; Retry-After; and
+// RateLimit-Reset or X-RateLimit-Reset, if its -Remaining header is 0.
+// "X-Should-Retry: false" raises the result to 5 minutes.
+//
+// It is 0 if there is no hint or its time has passed, and the longest Duration
+// if it is too large to hold. A point in time counts from the response's Date
+// header, or from the system clock if there is none.
+func (e *StatusError) RetryAfter() time.Duration { return httphint.Wait(e.Header, time.Now()) }
 
 // CheckResponse returns nil for a status below 400, and otherwise an error that
 // wraps a *StatusError. It is for use inside [retry.Policy.Do], where reading the

@@ -1,0 +1,46 @@
+package httphint
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// parseNumber admits the fractions that real servers send, but not the signs,
+// exponents and words that strconv would.
+func parseNumber(value string) (float64, bool) {
+	whole, fraction, hasPoint := strings.Cut(strings.TrimSpace(value), ".")
+	if !isDigits(whole) || hasPoint && !isDigits(fraction) {
+		return 0, false
+	}
+	n, _ := strconv.ParseFloat(strings.TrimSpace(value), 64) // +Inf if out of range
+	return n, true
+}
+
+func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
+
+// duration returns n units, kept between 0 and the longest Duration.
+func duration(n float64, unit time.Duration) time.Duration {
+	if ns := math.Round(max(n, 0) * float64(unit)); ns < math.MaxInt64 {
+		return time.Duration(ns)
+	}
+	return math.MaxInt64
+}
+
+// parseDate reads HTTP's three forms of date, also with UTC or a numeric offset
+// for GMT. Other names of zones are ambiguous, and package time takes them for UTC.
+func parseDate(value string) (time.Time, bool) {
+	value = strings.TrimSpace(value)
+	if day, ok := strings.CutSuffix(value, " UTC"); ok {
+		value = day + " GMT"
+	}
+	for _, layout := range []string{
+		"Mon, 2 Jan 2006 15:04:05 GMT", "Monday, 02-Jan-06 15:04:05 GMT", time.ANSIC, "Mon, 2 Jan 2006 15:04:05 -0700",
+	} {
+		if t, err := time.Parse(layout, value); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
+}
