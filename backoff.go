@@ -72,9 +72,9 @@ func (e Exponential) defaultCap() time.Duration {
 	return scale(max(e.base(), e.OverloadBase), defaultCapFactor)
 }
 
-func (e Exponential) fault() error {
+func (e Exponential) validate() error {
 	switch {
-	case e.Base|e.OverloadBase < 0:
+	case e.Base < 0 || e.OverloadBase < 0:
 		return cmp.Or(notNegative("Exponential.Base", e.Base), notNegative("Exponential.OverloadBase", e.OverloadBase))
 	case e.Factor != 0 && !finiteFrom(1, e.Factor):
 		return fmt.Errorf("Exponential.Factor is %v; want a finite number of 1 or more", e.Factor)
@@ -82,7 +82,7 @@ func (e Exponential) fault() error {
 	return nil
 }
 
-func (s Steps) fault(maxAttempts int) error {
+func (s Steps) validate(maxAttempts int) error {
 	if len(s) == 0 {
 		return errors.New("Steps is empty")
 	}
@@ -97,32 +97,32 @@ func (s Steps) fault(maxAttempts int) error {
 	return nil
 }
 
-func backoffFault(backoff Backoff, maxAttempts int) error {
+func validateBackoff(backoff Backoff, maxAttempts int) error {
 	switch b := backoff.(type) {
 	case Exponential:
-		return b.fault()
+		return b.validate()
 	case Steps:
-		return b.fault(maxAttempts)
+		return b.validate(maxAttempts)
 	case Fixed:
 		if b == 0 && maxAttempts == Unlimited {
 			return errors.New("Fixed(0) would spin when MaxAttempts is Unlimited")
 		}
 		return notNegative("Fixed", time.Duration(b))
 	case *Exponential:
-		return pointerFault(b, maxAttempts)
+		return validatePointer(b, maxAttempts)
 	case *Steps:
-		return pointerFault(b, maxAttempts)
+		return validatePointer(b, maxAttempts)
 	case *Fixed:
-		return pointerFault(b, maxAttempts)
+		return validatePointer(b, maxAttempts)
 	}
-	return pluginFault(backoff)
+	return validateCustom(backoff)
 }
 
-func pointerFault[B Backoff](b *B, maxAttempts int) error {
+func validatePointer[B Backoff](b *B, maxAttempts int) error {
 	if b == nil {
-		return pluginFault(b)
+		return validateCustom(b)
 	}
-	return backoffFault(*b, maxAttempts)
+	return validateBackoff(*b, maxAttempts)
 }
 
 // finiteFrom reports whether x is a finite number of least or more.

@@ -9,64 +9,99 @@ import (
 	"github.com/retry/retry/internal/steer"
 )
 
-// call is the state of one Do, and its methods are the steps of the loop. It
-// holds the Policy by value, because a pointer in here would move that to the heap.
+// call is the state of one Do, and its methods are the steps of the loop.
 type call struct {
-	Policy
+	Policy  // by value: a *Policy here would make the caller's Policy escape to the heap
+	watch   stopwatch
 	episode episode
 
+	attempts int           // in the whole call
+	started  time.Duration // when the last attempt began, on the stopwatch
 	last     Attempt
-	attempts int // in the whole call
-	start    instant
-	now      time.Duration // since start, at the last readClock
-	started  time.Duration // since start, when the last attempt began
-	timer    *time.Timer   // serves every wait on the system clock
+	hint     time.Duration // in last.Err
 
-	err   error // for Error.Err: the last failure that had something to say
+	err   error // for Error.Err: the last failure that said more than that its context had ended
 	cause error // why the last attempt's context ended, if it did so before the attempt
 
 	handover, throttled bool // see steer.Failure
 }
 
-// record classifies a failure, and opens a new episode if it calls for one.
-func (c *call) record(ctx context.Context, err error) (hint time.Duration) {
-	c.readClock()
-	ran := c.now - c.started
+// attempt runs fn once, and records the result.
+func (c *call) attempt(ctx context.Context, fn func(context.Context) error) {
+	c.countAttempt()
+	c.record(ctx, c.try(ctx, fn, c.started))
+}
 
-	var steered steer.Failure
-	if s, ok := err.(*steer.Failure); ok {
-		steered, err = *s, s.Err
-	}
-	c.handover, c.throttled, c.cause = steered.Handover, steered.Throttled, nil
-	if c.contextErr(ctx) != nil {
-		c.cause = context.Cause(ctx)
-	} else if ran >= c.attemptLimit(c.started) || limit.Left(ctx, c.Clock) <= 0 {
-		c.cause = context.DeadlineExceeded
-	}
+func (c *call) countAttempt() {
+	c.attempts++
+	c.episode.attempts++
+	c.started = c.watch.now
+}
 
+// record makes c.last the attempt that has just ended with err.
+func (c *call) record(ctx context.Context, err error) {
+	if err == nil {
+		if c.Logger != nil || c.OnSuccess != nil { // nobody else wants the time
+			c.watch.read()
+		}
+		c.setLast(nil, ClassUnknown)
+		return
+	}
+	c.watch.read()
+	err, forced := c.unwrapSteering(err)
+	c.cause = c.contextCause(ctx)
 	f := inspect(err, c.cause)
 	if c.err == nil || !f.onlyContextEnd() {
 		c.err = err
 	}
-	f.mark = cmp.Or(Class(steered.Class), f.mark)
-	cut := c.AttemptTimeout > 0 && ran >= c.AttemptTimeout
-	if cut {
+	f.mark = cmp.Or(forced, f.mark)
+	if c.timedOut() {
 		f.mark = cmp.Or(f.mark, ClassTransient)
 	}
-	if healthy := c.ResetAfter > 0 && ran >= c.ResetAfter && !cut && !f.dial; healthy || f.progress {
+	if healthy := c.wasHealthy() && !f.dial; healthy || f.progress {
 		c.openEpisode(healthy)
 	}
-	c.describe(err, c.classify(err, f))
-	return f.hint
+	c.hint = f.hint
+	c.setLast(err, c.classify(err, f))
 }
 
-// describe makes c.last the attempt that has just ended.
-func (c *call) describe(err error, class Class) {
+// unwrapSteering takes a failure out of its steer.Failure, if it came in one.
+func (c *call) unwrapSteering(err error) (error, Class) { //nolint:revive,staticcheck // the error is a value here
+	s, ok := err.(*steer.Failure)
+	if !ok {
+		c.handover, c.throttled = false, false
+		return err, ClassUnknown
+	}
+	c.handover, c.throttled = s.Handover, s.Throttled
+	return s.Err, Class(s.Class)
+}
+
+// ran returns how long the last attempt took.
+func (c *call) ran() time.Duration { return c.watch.now - c.started }
+
+func (c *call) timedOut() bool { return c.AttemptTimeout > 0 && c.ran() >= c.AttemptTimeout }
+
+func (c *call) wasHealthy() bool { return c.ResetAfter > 0 && c.ran() >= c.ResetAfter && !c.timedOut() }
+
+// contextCause returns why the last attempt's context ended before it did, or nil.
+func (c *call) contextCause(ctx context.Context) error {
+	switch {
+	case c.contextErr(ctx) != nil:
+		return context.Cause(ctx)
+	case c.ran() >= c.attemptLimit(c.started), limit.Left(ctx, c.Clock) <= 0:
+		return context.DeadlineExceeded
+	}
+	return nil
+}
+
+func (c *call) setLast(err error, class Class) {
 	a := &c.last
 	a.Name, a.Number = c.Name, c.episode.attempts
 	a.Err, a.Class = err, class
-	a.Duration, a.Elapsed = c.now-c.started, c.now-c.episode.began
+	a.Duration, a.Elapsed = c.ran(), c.episodeElapsed()
 }
+
+func (c *call) episodeElapsed() time.Duration { return c.watch.now - c.episode.began }
 
 // openEpisode starts afresh, with the failure at hand as attempt 1.
 func (c *call) openEpisode(healthy bool) {
@@ -76,15 +111,15 @@ func (c *call) openEpisode(healthy bool) {
 	// A retry without a scheduled wait was an immediate reconnect. A server that
 	// drops each connection after one item must not be answered with a hot loop.
 	reconnected := c.attempts > 1 && c.episode.waits == 0
-	c.episode = episode{began: c.now, attempts: 1, mustWait: reconnected && !healthy}
+	c.episode = episode{began: c.watch.now, attempts: 1, mustWait: reconnected && !healthy}
 }
 
 // plan adds to decide what only a running call has: a context and a Throttle.
-func (c *call) plan(ctx context.Context, hint time.Duration) (time.Duration, Reason) {
+func (c *call) plan(ctx context.Context) (time.Duration, Reason) {
 	if reason := c.contextEnded(ctx); reason != 0 {
 		return 0, reason
 	}
-	wait, reason := c.decide(&c.episode, &c.last, hint, c.timeLeft(ctx))
+	wait, reason := c.decide(&c.episode, &c.last, c.hint, c.timeLeft(ctx))
 	if reason == 0 && c.Throttle != nil {
 		if !c.Throttle.take() {
 			return 0, ReasonThrottled
@@ -94,26 +129,40 @@ func (c *call) plan(ctx context.Context, hint time.Duration) (time.Duration, Rea
 	return wait, reason
 }
 
+func (c *call) timeLeft(ctx context.Context) timeLeft {
+	elapsed := c.watch.now
+	if c.ResetAfter > 0 {
+		elapsed = c.episodeElapsed()
+	}
+	return timeLeft{budget: c.budgetLeft(elapsed), deadline: limit.Left(ctx, c.Clock)}
+}
+
+func (c *call) notifyRetry(ctx context.Context, wait time.Duration) {
+	c.logger().retrying(ctx, &c.last, wait)
+	if c.OnRetry != nil {
+		c.OnRetry(ctx, c.last, wait)
+	}
+}
+
 // wait lets d pass, with the warning if that falls due, and returns the reason
 // why no attempt may follow, if there is one.
 func (c *call) wait(ctx context.Context, d time.Duration) Reason {
-	if d == 0 && c.OnRetry == nil && c.Logger == nil && c.WarnAfter|c.Budget == 0 {
+	if d == 0 && c.OnRetry == nil && c.Logger == nil && c.WarnAfter == 0 && c.Budget == 0 {
 		return c.contextEnded(ctx) // spare the clock, which is most of the cost of such a retry
 	}
-	c.readClock() // hooks and classifiers take time too
-	began := c.now
+	c.watch.read() // hooks and classifiers take time too
+	began := c.watch.now
 	if reason := c.mayWait(ctx, d); reason != 0 {
 		return reason
 	}
-	if until, pending := c.untilWarning(); pending && until <= d {
-		c.sleep(ctx, until)
+	if until := c.untilWarning(); until != limit.None && until <= d {
+		c.watch.sleep(ctx, until)
 		if reason := c.mayWait(ctx, 0); reason != 0 {
 			return reason
 		}
-		c.tellWarning(ctx)
-		c.readClock()
+		c.warn(ctx)
 	}
-	c.sleep(ctx, d-(c.now-began))
+	c.watch.sleep(ctx, d-(c.watch.now-began))
 	return c.mayWait(ctx, 0)
 }
 
@@ -125,20 +174,49 @@ func (c *call) mayWait(ctx context.Context, d time.Duration) Reason {
 	return c.timeLeft(ctx).forbids(d)
 }
 
+// untilWarning returns the time until the episode's warning, or limit.None if
+// it has been given or has nobody to hear it.
+func (c *call) untilWarning() time.Duration {
+	if c.WarnAfter == 0 || c.episode.warned || c.OnWarn == nil && c.Logger == nil {
+		return limit.None
+	}
+	return c.WarnAfter - c.episodeElapsed()
+}
+
+func (c *call) warn(ctx context.Context) {
+	c.episode.warned = true
+	c.last.Elapsed = c.episodeElapsed()
+	c.logger().stillFailing(ctx, &c.last)
+	if c.OnWarn != nil {
+		c.OnWarn(ctx, c.last)
+	}
+	c.watch.read()
+}
+
+func (c *call) succeed(ctx context.Context) {
+	c.Throttle.succeeded()
+	if c.attempts > 1 {
+		c.logger().recovered(ctx, c.attempts, c.watch.now)
+	}
+	if c.OnSuccess != nil {
+		c.OnSuccess(ctx, c.last)
+	}
+}
+
 func (c *call) giveUp(ctx context.Context, reason Reason) error {
-	c.readClock()
+	c.watch.read()
 	if c.contextErr(ctx) != nil {
 		c.cause = context.Cause(ctx)
 	}
 	if reason == ReasonPermanent && c.throttled {
 		reason = ReasonThrottled
 	}
-	e := &Error{Name: c.Name, Reason: reason, Attempts: c.attempts, Elapsed: c.now, Err: c.err, cause: c.cause}
+	e := &Error{Name: c.Name, Reason: reason, Attempts: c.attempts, Elapsed: c.watch.now, Err: c.err, cause: c.cause}
 	if e.Err == nil {
 		e.Err = c.cause
 	}
 	if c.handover {
 		return e
 	}
-	return c.tellGiveUp(limit.Detach(ctx), e)
+	return c.notifyGiveUp(limit.Detach(ctx), e)
 }

@@ -13,7 +13,7 @@ type Class int
 // The classes. Where the parts of one error disagree, the later class wins.
 const (
 	ClassUnknown    Class = iota // no opinion; retried if nobody has one
-	ClassTransient               // may pass by itself
+	ClassTransient               // may succeed later
 	ClassDropped                 // an open connection broke; see Policy.ReconnectAtOnce
 	ClassOverloaded              // the other side asked for room; see Exponential.OverloadBase
 	ClassPermanent               // repeating cannot help
@@ -45,7 +45,7 @@ func (c Classifier) opinion(err error) Class {
 	return ClassUnknown
 }
 
-// Classify returns the class of err under the zero Policy: its marks speak
+// Classify returns the class of err under the zero Policy: its marks come
 // first, then the built-in knowledge. A nil error is ClassUnknown.
 //
 // The built-in knowledge covers the network, TLS, files, HTTP, SQL, gRPC, SSH,
@@ -113,7 +113,7 @@ func Chain(classifiers ...Classifier) Classifier {
 }
 
 // Only makes an allow-list of c: an error of which c has no opinion is
-// permanent. Only(Classify) retries just what the built-in knowledge expects to pass.
+// permanent. Only(Classify) retries just what the built-in knowledge expects to succeed later.
 func Only(c Classifier) Classifier {
 	return Chain(c, func(error) Class { return ClassPermanent })
 }

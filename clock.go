@@ -32,63 +32,11 @@ var (
 	_ Clock = (*clock.Mock)(nil)
 )
 
-// systemOrigin lets a call read the monotonic clock alone, through time.Since.
-// time.Now reads the wall clock too, which nearly doubles a first-try success.
-var systemOrigin = time.Now()
-
-// instant is a time on the policy's clock.
-type instant struct {
-	system   time.Duration // since systemOrigin
-	injected time.Time
-}
-
-func (p *Policy) startClock() instant {
-	if p.Clock == nil {
-		return instant{system: time.Since(systemOrigin)}
-	}
-	return instant{injected: p.Clock.Now()}
-}
-
-// readClock brings c.now up to date. It never goes back.
-func (c *call) readClock() {
-	if c.Clock == nil {
-		c.now = time.Since(systemOrigin) - c.start.system
-	} else {
-		c.now = max(c.now, c.Clock.Now().Sub(c.start.injected))
-	}
-}
-
 func (p *Policy) contextErr(ctx context.Context) error {
 	if p.Clock == nil {
 		return ctx.Err()
 	}
 	return limit.Err(ctx) // ctx may come from a Mock
-}
-
-// sleep waits for d, or until ctx ends. It leaves no system timer running.
-func (c *call) sleep(ctx context.Context, d time.Duration) {
-	if d <= 0 || c.contextErr(ctx) != nil {
-		return
-	}
-	var fired <-chan time.Time
-	switch {
-	case c.Clock != nil:
-		fired = c.Clock.After(d)
-	case c.timer == nil:
-		c.timer = time.NewTimer(d)
-		fired = c.timer.C
-	default:
-		c.timer.Reset(d)
-		fired = c.timer.C
-	}
-	select {
-	case <-fired:
-	case <-ctx.Done():
-		if c.timer != nil {
-			c.timer.Stop()
-		}
-	}
-	c.readClock()
 }
 
 // withTimeout is context.WithTimeout on the policy's clock.

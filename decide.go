@@ -8,27 +8,6 @@ import (
 	"github.com/retry/retry/internal/limit"
 )
 
-// Attempt describes one run of the operation. Fields may be added.
-type Attempt struct {
-	Name     string        // the policy's
-	Number   int           // in this episode, from 1
-	Err      error         // nil on success
-	Class    Class         // of Err
-	Duration time.Duration // of this attempt
-	Elapsed  time.Duration // since this episode began
-}
-
-// episode is the state of one run of failures.
-type episode struct {
-	began    time.Duration // since the call began
-	attempts int
-	waits    int           // scheduled ones, so not an immediate reconnect
-	previous time.Duration // the last of those, before any hint
-	tokens   int           // taken from the Throttle
-	warned   bool
-	mustWait bool // no immediate reconnect: the retry before this episode was one
-}
-
 // decide is the one decision behind Do, Next and Schedule: after this failure,
 // how long to wait, or why to give up. It reads no clock and does no I/O.
 func (p *Policy) decide(ep *episode, failed *Attempt, hint time.Duration, left timeLeft) (time.Duration, Reason) {

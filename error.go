@@ -28,8 +28,8 @@ type Error struct {
 	Err error
 
 	// GiveUpErr is what OnGiveUp returned, unless that was its own argument. It
-	// shows in the text but is hidden from errors.Is and errors.As, which speak
-	// of the operation alone.
+	// shows in the text but is hidden from errors.Is and errors.As, which describe
+	// the operation alone.
 	GiveUpErr error
 
 	cause error // why the caller's context, or the last attempt's, ended

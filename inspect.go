@@ -19,7 +19,7 @@ type facts struct {
 	progress       bool // and no inner loop has used it up
 	dial           bool // a connection could not be made
 	timeout        bool
-	substance      bool // some part says more than that the context ended
+	realFailure    bool // some part says more than that the context ended
 }
 
 // inspect gathers the facts in one walk over the tree of err. If the attempt's
@@ -41,7 +41,7 @@ type walker struct {
 // place is what lies above a part of an error.
 type place struct{ inDial, inInnerLoop, inContextEnd bool }
 
-// walk follows a chain, where the outer word wins, as far as a join.
+// walk follows a chain, as far as a join. The outermost mark and hint win.
 func (w *walker) walk(err error, at place, f *facts) {
 	for !recognize.IsNil(err) && w.parts < maxParts {
 		w.parts++
@@ -71,7 +71,7 @@ func (w *walker) walk(err error, at place, f *facts) {
 			err = nil
 		}
 	}
-	f.substance = !at.inContextEnd
+	f.realFailure = !at.inContextEnd
 }
 
 // read adds what one part, other than the library's own wrappers, says.
@@ -94,7 +94,7 @@ func (w *walker) read(err error, at *place, f *facts) {
 	}
 }
 
-// walkAll walks the branches of a join, where the graver word wins.
+// walkAll walks the branches of a join, where the highest class and the longest hint win.
 func (w *walker) walkAll(branches []error, at place) (all facts) {
 	for _, branch := range branches {
 		if branch != nil {
@@ -117,11 +117,11 @@ func (f *facts) over(inner facts) facts {
 		progress:       f.progress || inner.progress,
 		dial:           f.dial || inner.dial,
 		timeout:        f.timeout || inner.timeout,
-		substance:      f.substance || inner.substance,
+		realFailure:    f.realFailure || inner.realFailure,
 	}
 }
 
 // onlyContextEnd reports whether the error says nothing but that its context ended.
 func (f *facts) onlyContextEnd() bool {
-	return !f.substance && f.mark == ClassUnknown && !f.outcomeUnknown
+	return !f.realFailure && f.mark == ClassUnknown && !f.outcomeUnknown
 }

@@ -62,7 +62,7 @@ type noJitter struct{}
 
 func (noJitter) Apply(nominal, _ time.Duration, _ float64) time.Duration { return max(0, nominal) }
 
-func jitterFault(jitter Jitter) error {
+func validateJitter(jitter Jitter) error {
 	switch j := jitter.(type) {
 	case noJitter, decorrelatedJitter:
 		return nil
@@ -72,7 +72,7 @@ func jitterFault(jitter Jitter) error {
 		}
 		return nil
 	}
-	return pluginFault(jitter)
+	return validateCustom(jitter)
 }
 
 func (p *Policy) jitterIsOff() bool {

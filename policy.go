@@ -3,13 +3,10 @@ package retry
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/retry/retry/internal/limit"
-	"github.com/retry/retry/internal/recognize"
 )
 
 // Policy is the written answer to four questions: how many attempts, how long
@@ -83,7 +80,7 @@ type Policy struct {
 	OnWarn func(context.Context, Attempt)
 
 	// Classify, if set, is asked after the error's marks and before the built-in
-	// knowledge. Its verdict binds this policy only, not an enclosing one.
+	// knowledge. Its verdict holds for this policy only, not an enclosing one.
 	Classify Classifier
 
 	// RetryOutcomeUnknown says that the work is safe to repeat even if it may
@@ -120,10 +117,6 @@ const (
 	defaultRetryAfter = time.Minute
 )
 
-// ErrInvalidPolicy is wrapped by the error for a policy, or an argument, that
-// cannot be run. Nothing has run when it is returned, and no hook has been called.
-var ErrInvalidPolicy = errors.New("retry: invalid policy")
-
 // Unattended returns a policy for a scheduled transfer that nobody watches:
 // 6 attempts, with waits that start at 30 s (2 min if the other side is
 // overloaded) and double up to 8 min, jittered by 50 % either way. It warns
@@ -137,76 +130,6 @@ func Unattended() Policy {
 		Budget:      20 * time.Minute,
 		WarnAfter:   5 * time.Minute,
 	}
-}
-
-// Validate returns nil if the policy can be run. Otherwise its error wraps
-// ErrInvalidPolicy and names the field and its value. Do makes the same check;
-// call Validate to refuse a bad configuration at start-up.
-//
-// It also calls the method Validate() error of a Backoff or Jitter that has one.
-func (p Policy) Validate() error {
-	if err := p.fault(); err != nil {
-		return invalid(err)
-	}
-	return nil
-}
-
-func invalid(fault error) error { return fmt.Errorf("%w: %w", ErrInvalidPolicy, fault) }
-
-// fault returns the first thing that is wrong with the policy.
-func (p *Policy) fault() error {
-	// This runs on every call, so one test covers all the sign bits.
-	if p.MaxDelay|p.ResetAfter|p.MaxRetryAfter|p.Budget|p.AttemptTimeout|p.WarnAfter < 0 {
-		return p.negativeDuration()
-	}
-	if p.MaxAttempts < Unlimited {
-		return fmt.Errorf("MaxAttempts is %d; want 0 or more, or Unlimited", p.MaxAttempts)
-	}
-	if p.AttemptTimeout > 0 && p.AttemptTimeout <= p.ResetAfter {
-		return fmt.Errorf("AttemptTimeout is %v, so no attempt can outlast ResetAfter, %v", p.AttemptTimeout, p.ResetAfter)
-	}
-	if p.Backoff != nil {
-		if err := backoffFault(p.Backoff, p.MaxAttempts); err != nil {
-			return fmt.Errorf("Backoff: %w", err)
-		}
-	}
-	if p.Jitter != nil {
-		if err := jitterFault(p.Jitter); err != nil {
-			return fmt.Errorf("Jitter: %w", err)
-		}
-	}
-	if p.Throttle != nil {
-		return p.Throttle.fault()
-	}
-	return nil
-}
-
-func (p *Policy) negativeDuration() error {
-	return cmp.Or(
-		notNegative("MaxDelay", p.MaxDelay),
-		notNegative("ResetAfter", p.ResetAfter),
-		notNegative("MaxRetryAfter", p.MaxRetryAfter),
-		notNegative("Budget", p.Budget),
-		notNegative("AttemptTimeout", p.AttemptTimeout),
-		notNegative("WarnAfter", p.WarnAfter))
-}
-
-func notNegative(field string, d time.Duration) error {
-	if d < 0 {
-		return fmt.Errorf("%s is %v; want 0 or more", field, d)
-	}
-	return nil
-}
-
-// pluginFault checks a Backoff or Jitter that a user wrote.
-func pluginFault[T any](plugin T) error {
-	if recognize.IsNil(plugin) {
-		return fmt.Errorf("%T is nil", plugin)
-	}
-	if v, ok := any(plugin).(interface{ Validate() error }); ok {
-		return v.Validate()
-	}
-	return nil
 }
 
 func (p *Policy) outOfAttempts(made int) bool {

@@ -51,49 +51,52 @@ func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, 
 // do makes the first attempt. Most calls end there, and setting up the loop's
 // state would cost them as much as all the rest, so that waits until it is needed.
 func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
-	if fault := p.fault(); fault != nil {
-		return invalid(fault)
+	if err := p.validate(); err != nil {
+		return invalid(err)
 	}
 	if fn == nil {
 		return invalid(errors.New("fn is nil"))
 	}
-	start := p.startClock()
-	if reason := p.contextEnded(ctx); reason != 0 {
-		c := call{Policy: *p, start: start}
-		return c.giveUp(ctx, reason)
+	start := instantOn(p.Clock)
+	if p.OnSuccess != nil || p.contextErr(ctx) != nil {
+		return p.loop(ctx, fn, start, nil)
 	}
-	err := p.try(ctx, fn, 0)
-	if err == nil && p.OnSuccess == nil {
-		p.Throttle.succeeded()
-		return nil
+	if err := p.try(ctx, fn, 0); err != nil {
+		return p.loop(ctx, fn, start, err)
 	}
-	c := call{Policy: *p, start: start, attempts: 1, episode: episode{attempts: 1}}
-	return c.loop(ctx, fn, err)
-}
-
-// loop is the one loop: classify, decide, tell, wait, try again.
-func (c *call) loop(ctx context.Context, fn func(context.Context) error, err error) error {
-	for err != nil {
-		hint := c.record(ctx, err)
-		wait, reason := c.plan(ctx, hint)
-		if reason != 0 {
-			return c.giveUp(ctx, reason)
-		}
-		c.tellRetry(ctx, wait)
-		if reason := c.wait(ctx, wait); reason != 0 {
-			return c.giveUp(ctx, reason)
-		}
-		c.attempts++
-		c.episode.attempts++
-		c.started = c.now
-		err = c.try(ctx, fn, c.now)
-	}
-	c.Throttle.succeeded()
-	c.tellSuccess(ctx)
+	p.Throttle.succeeded()
 	return nil
 }
 
-// try makes one attempt, elapsed into the call.
+// loop is the one loop: try, classify, decide, notify, wait. firstErr is the
+// failure of the first attempt, or nil if that has yet to be made.
+func (p *Policy) loop(ctx context.Context, fn func(context.Context) error, start instant, firstErr error) error {
+	var c call
+	c.Policy, c.watch.clock, c.watch.start = *p, p.Clock, start
+	if firstErr != nil {
+		c.countAttempt()
+		c.record(ctx, firstErr)
+	} else if reason := c.contextEnded(ctx); reason != 0 {
+		return c.giveUp(ctx, reason)
+	} else {
+		c.attempt(ctx, fn)
+	}
+	for c.last.Err != nil {
+		wait, reason := c.plan(ctx)
+		if reason != 0 {
+			return c.giveUp(ctx, reason)
+		}
+		c.notifyRetry(ctx, wait)
+		if reason := c.wait(ctx, wait); reason != 0 {
+			return c.giveUp(ctx, reason)
+		}
+		c.attempt(ctx, fn)
+	}
+	c.succeed(ctx)
+	return nil
+}
+
+// try runs fn once, within the limits on an attempt that starts elapsed into the call.
 func (p *Policy) try(ctx context.Context, fn func(context.Context) error, elapsed time.Duration) error {
 	if d := p.attemptLimit(elapsed); d != limit.None {
 		return p.tryWithin(ctx, fn, d)

@@ -36,7 +36,7 @@ var errScheduled = errors.New("a failure assumed by Policy.Schedule")
 // Schedule works out the policy's timing without running anything. Print it to
 // review a policy, or assert on it to keep a policy inside a real deadline.
 func (p Policy) Schedule() Schedule {
-	if p.fault() != nil {
+	if p.validate() != nil {
 		return Schedule{}
 	}
 	jitter := p.jitter()

@@ -1,0 +1,14 @@
+package retry
+
+import "time"
+
+// episode is the state of one run of failures.
+type episode struct {
+	began    time.Duration // since the call began
+	attempts int
+	waits    int           // scheduled ones, so not an immediate reconnect
+	previous time.Duration // the last of those, before any hint
+	tokens   int           // taken from the Throttle
+	warned   bool
+	mustWait bool // no immediate reconnect: the retry before this episode was one
+}
