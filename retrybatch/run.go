@@ -62,22 +62,22 @@ func (r *run[C, T]) sendAll(ctx context.Context, conn connection[C]) *setback {
 		if err := ctx.Err(); err != nil {
 			return because(err)
 		}
-		switch v, err := r.send(ctx, conn); {
-		case err == nil:
+		switch v, last, err := r.send(ctx, conn); v {
+		case notTried:
+			return because(errors.Unwrap(err))
+		case done, doneAndReconnect:
 			r.report.Done = append(r.report.Done, r.items[r.queue.pop().index])
-			if v.lost && !r.queue.empty() {
+			if v == doneAndReconnect && !r.queue.empty() {
 				return because(errClosedAtLimit)
 			}
-		case v.err == nil: // the context ended before the first attempt
-			return because(errors.Unwrap(err))
-		case v.final:
+		case park, parkAndReconnect, parkIfStepEnds:
 			r.fail(ctx, r.queue.pop(), err)
 			// After an unknown outcome the connection may be dead, or owe us a reply.
-			if (v.lost || v.unknown) && !r.queue.empty() {
-				return lostWithItem(v)
+			if v != park && !r.queue.empty() {
+				return lostWithItem(last)
 			}
-		default:
-			s := v.setback
+		case retryItem, reconnect:
+			s := last // or last would escape to the heap for every item
 			if e, ok := err.(*retry.Error); ok && e.Reason == retry.ReasonThrottled {
 				s.class, s.throttled = retry.ClassPermanent, true // reconnecting to retry would undo the Throttle
 			}
@@ -92,11 +92,11 @@ var errClosedAtLimit = errors.New("connection closed at a time limit")
 
 // lostWithItem keeps of a parked item's failure what concerns the others: its
 // text, and what it says of the server.
-func lostWithItem(v verdict) *setback {
-	hint, _ := retry.RetryAfter(v.err)
-	s := because(retry.WithRetryAfter(fmt.Errorf("connection lost with a failed item: %v", v.err), hint))
-	if v.class == retry.ClassDropped || v.class == retry.ClassOverloaded {
-		s.class = v.class
+func lostWithItem(last setback) *setback {
+	hint, _ := retry.RetryAfter(last.err)
+	s := because(retry.WithRetryAfter(fmt.Errorf("connection lost with a failed item: %v", last.err), hint))
+	if last.class == retry.ClassDropped || last.class == retry.ClassOverloaded {
+		s.class = last.class
 	}
 	return s
 }

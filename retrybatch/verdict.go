@@ -1,0 +1,62 @@
+package retrybatch
+
+import (
+	"errors"
+
+	"github.com/retry/retry"
+)
+
+// verdict is what follows an attempt at an item.
+type verdict int
+
+const (
+	notTried verdict = iota // the context ended first
+
+	done             // go on to the next item
+	doneAndReconnect // likewise, but a time limit has closed the connection
+
+	retryItem // on this connection while the Step allows, and then on another
+	reconnect // try the item again on another connection
+
+	park             // give up on the item, and keep the connection
+	parkAndReconnect // give up on both
+	parkIfStepEnds   // the item may have arrived: only the Step may repeat it, and then as parkAndReconnect
+)
+
+// endsStep reports whether the inner loop must stop, whatever its policy says.
+func (v verdict) endsStep() bool { return v == reconnect || v == parkAndReconnect }
+
+// handsOver reports whether the item passes to the outer loop when the inner one ends.
+func (v verdict) handsOver() bool { return v == retryItem || v == reconnect }
+
+// judge says what follows a failure, and its class for the outer loop. cut says
+// that a context ended during the attempt.
+func (r *run[C, T]) judge(err error, cut bool) (verdict, retry.Class) {
+	class := r.classOf(err, cut)
+	connectionLost := cut || class == retry.ClassDropped || class == retry.ClassOverloaded
+	unknown := !r.Policy.RetryOutcomeUnknown && errors.Is(err, retry.ErrOutcomeUnknown)
+	switch {
+	case connectionLost && (unknown || class == retry.ClassPermanent):
+		return parkAndReconnect, class
+	case connectionLost:
+		return reconnect, class
+	case unknown:
+		return parkIfStepEnds, class
+	case class == retry.ClassPermanent:
+		return park, class
+	}
+	return retryItem, class
+}
+
+func (r *run[C, T]) classOf(err error, cut bool) retry.Class {
+	if cut && r.callerErr() != nil { // the item is Pending, whatever its mark
+		return retry.ClassTransient
+	}
+	// An unknown outcome hides the class, which still tells of the connection.
+	step := r.Step
+	step.RetryOutcomeUnknown = true
+	if cut { // closing the connection under a client makes it say anything, so only a mark counts
+		step.Classify = func(error) retry.Class { return retry.ClassTransient }
+	}
+	return step.ClassOf(err)
+}
