@@ -10,6 +10,8 @@ import (
 // timeLeft is what remains of the two limits on a call, each limit.None if unset.
 type timeLeft struct{ budget, deadline time.Duration }
 
+func (t timeLeft) least() time.Duration { return min(t.budget, t.deadline) }
+
 // spent names the limit that has passed already, if any.
 func (t timeLeft) spent() Reason {
 	switch {

@@ -3,6 +3,7 @@ package retry
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/retry/retry/internal/limit"
@@ -23,13 +24,47 @@ type call struct {
 	err   error // for Error.Err: the last failure that said more than that its context had ended
 	cause error // why the last attempt's context ended, if it did so before the attempt
 
-	handover, throttled bool // see steer.Failure
+	steered steer.Failure // what retryhttp or retrybatch said of the last failure
+	failed  bool          // some attempt has failed, and was no poll
 }
 
 // attempt runs fn once, and records the result.
 func (c *call) attempt(ctx context.Context, fn func(context.Context) error) {
 	c.countAttempt()
-	c.record(ctx, c.try(ctx, fn, c.started))
+	if c.hasAttemptHooks() {
+		c.attemptWithHooks(ctx, fn)
+	} else {
+		c.record(ctx, c.try(ctx, fn, c.started))
+	}
+}
+
+var errPanicked = errors.New("the operation panicked, or ended its goroutine")
+
+func (c *call) attemptWithHooks(ctx context.Context, fn func(context.Context) error) {
+	attemptCtx := ctx
+	if d := c.attemptLimit(c.started); d != limit.None {
+		var cancel context.CancelFunc
+		attemptCtx, cancel = c.withTimeout(ctx, d)
+		defer cancel()
+	}
+	if c.BeforeAttempt != nil {
+		c.setLast(c.last.Err, c.last.Class, c.last.NotReady)
+		if next := c.BeforeAttempt(attemptCtx, c.last); next != nil {
+			attemptCtx = next
+		}
+	}
+	recorded := false
+	if c.AfterAttempt != nil {
+		defer func() { // with no recover, so that a panic keeps its stack
+			if !recorded {
+				c.watch.read()
+				c.setLast(errPanicked, ClassPermanent, false)
+			}
+			c.AfterAttempt(attemptCtx, c.last)
+		}()
+	}
+	c.record(ctx, fn(attemptCtx))
+	recorded = true
 }
 
 func (c *call) countAttempt() {
@@ -40,40 +75,50 @@ func (c *call) countAttempt() {
 
 // record makes c.last the attempt that has just ended with err.
 func (c *call) record(ctx context.Context, err error) {
-	if err == nil {
-		if c.Logger != nil || c.OnSuccess != nil { // nobody else wants the time
-			c.watch.read()
-		}
-		c.setLast(nil, ClassUnknown)
+	if err == nil || err == steer.Recovered {
+		c.recordSuccess(err == steer.Recovered)
 		return
 	}
 	c.watch.read()
-	err, forced := c.unwrapSteering(err)
+	c.steered = steer.Failure{Err: err}
+	if s, ok := err.(*steer.Failure); ok {
+		c.steered = *s
+	}
+	err = c.translate(c.steered.Err)
 	c.cause = c.contextCause(ctx)
+
 	f := inspect(err, c.cause)
 	if c.err == nil || !f.onlyContextEnd() {
 		c.err = err
 	}
-	f.mark = cmp.Or(forced, f.mark)
-	if c.timedOut() {
-		f.mark = cmp.Or(f.mark, ClassTransient)
-	}
+	c.overrule(f)
 	if healthy := c.wasHealthy() && !f.dial; healthy || f.progress {
 		c.openEpisode(healthy)
 	}
-	c.hint = f.hint
-	c.setLast(err, c.classify(err, f))
+	class := c.classify(err, f)
+	c.setLast(err, class, f.notReady && class != ClassPermanent)
+	c.hint, c.failed = f.hint, c.failed || !c.last.NotReady
 }
 
-// unwrapSteering takes a failure out of its steer.Failure, if it came in one.
-func (c *call) unwrapSteering(err error) (error, Class) { //nolint:revive,staticcheck // the error is a value here
-	s, ok := err.(*steer.Failure)
-	if !ok {
-		c.handover, c.throttled = false, false
-		return err, ClassUnknown
+func (c *call) recordSuccess(refund bool) {
+	if c.Logger != nil || c.OnSuccess != nil || c.AfterAttempt != nil { // nobody else wants the time
+		c.watch.read()
 	}
-	c.handover, c.throttled = s.Handover, s.Throttled
-	return s.Err, Class(s.Class)
+	if refund {
+		c.refundTokens()
+	}
+	c.setLast(nil, ClassUnknown, false)
+}
+
+// overrule adds to what an error says what the loop knows about the attempt.
+func (c *call) overrule(f *facts) {
+	if c.steered.FromInnerLoop {
+		f.stop, f.notReady = false, false
+	}
+	f.mark = cmp.Or(Class(c.steered.Class), f.mark)
+	if c.timedOut() {
+		f.mark = cmp.Or(f.mark, ClassTransient)
+	}
 }
 
 // ran returns how long the last attempt took.
@@ -94,10 +139,10 @@ func (c *call) contextCause(ctx context.Context) error {
 	return nil
 }
 
-func (c *call) setLast(err error, class Class) {
+func (c *call) setLast(err error, class Class, notReady bool) {
 	a := &c.last
 	a.Name, a.Number = c.Name, c.episode.attempts
-	a.Err, a.Class = err, class
+	a.Err, a.Class, a.NotReady = err, class, notReady
 	a.Duration, a.Elapsed = c.ran(), c.episodeElapsed()
 }
 
@@ -105,13 +150,18 @@ func (c *call) episodeElapsed() time.Duration { return c.watch.now - c.episode.b
 
 // openEpisode starts afresh, with the failure at hand as attempt 1.
 func (c *call) openEpisode(healthy bool) {
-	if c.Throttle != nil {
-		c.Throttle.refund(c.episode.tokens)
-	}
+	c.refundTokens()
 	// A retry without a scheduled wait was an immediate reconnect. A server that
 	// drops each connection after one item must not be answered with a hot loop.
 	reconnected := c.attempts > 1 && c.episode.waits == 0
 	c.episode = episode{began: c.watch.now, attempts: 1, mustWait: reconnected && !healthy}
+}
+
+func (c *call) refundTokens() {
+	if c.episode.tokens > 0 {
+		c.Throttle.refund(c.episode.tokens)
+		c.episode.tokens = 0
+	}
 }
 
 // plan adds to decide what only a running call has: a context and a Throttle.
@@ -119,8 +169,11 @@ func (c *call) plan(ctx context.Context) (time.Duration, Reason) {
 	if reason := c.contextEnded(ctx); reason != 0 {
 		return 0, reason
 	}
+	if c.AfterAttempt != nil {
+		c.watch.read() // its time counts against the budget
+	}
 	wait, reason := c.decide(&c.episode, &c.last, c.hint, c.timeLeft(ctx))
-	if reason == 0 && c.Throttle != nil {
+	if reason == 0 && c.Throttle != nil && !c.last.NotReady {
 		if !c.Throttle.take() {
 			return 0, ReasonThrottled
 		}
@@ -147,7 +200,7 @@ func (c *call) notifyRetry(ctx context.Context, wait time.Duration) {
 // wait lets d pass, with the warning if that falls due, and returns the reason
 // why no attempt may follow, if there is one.
 func (c *call) wait(ctx context.Context, d time.Duration) Reason {
-	if d == 0 && c.OnRetry == nil && c.Logger == nil && c.WarnAfter == 0 && c.Budget == 0 {
+	if d == 0 && c.OnRetry == nil && !c.hasAttemptHooks() && c.Logger == nil && c.WarnAfter == 0 && c.Budget == 0 {
 		return c.contextEnded(ctx) // spare the clock, which is most of the cost of such a retry
 	}
 	c.watch.read() // hooks and classifiers take time too
@@ -196,7 +249,7 @@ func (c *call) warn(ctx context.Context) {
 func (c *call) succeed(ctx context.Context) {
 	c.Throttle.succeeded()
 	if c.attempts > 1 {
-		c.logger().recovered(ctx, c.attempts, c.watch.now)
+		c.logger().recovered(ctx, c.attempts, c.watch.now, c.failed)
 	}
 	if c.OnSuccess != nil {
 		c.OnSuccess(ctx, c.last)
@@ -208,14 +261,14 @@ func (c *call) giveUp(ctx context.Context, reason Reason) error {
 	if c.contextErr(ctx) != nil {
 		c.cause = context.Cause(ctx)
 	}
-	if reason == ReasonPermanent && c.throttled {
+	if reason == ReasonPermanent && c.steered.Throttled {
 		reason = ReasonThrottled
 	}
 	e := &Error{Name: c.Name, Reason: reason, Attempts: c.attempts, Elapsed: c.watch.now, Err: c.err, cause: c.cause}
 	if e.Err == nil {
 		e.Err = c.cause
 	}
-	if c.handover {
+	if c.steered.Handover {
 		return e
 	}
 	return c.notifyGiveUp(limit.Detach(ctx), e)

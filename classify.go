@@ -1,9 +1,10 @@
 package retry
 
 import (
-	"errors"
 	"slices"
 	"strconv"
+
+	"github.com/retry/retry/internal/errtree"
 )
 
 // Class says what kind of failure an error is. Every class but ClassPermanent is
@@ -31,7 +32,7 @@ func (c Class) String() string {
 
 func (c Class) isOpinion() bool { return c > ClassUnknown && int(c) < len(classNames) }
 
-// Classifier judges an error, as the operation returned it. It returns
+// Classifier judges an error, as the operation or Translate returned it. It returns
 // ClassUnknown for one that it does not know, which leaves the question to the
 // built-in knowledge. A nil Classifier has no opinion.
 type Classifier func(error) Class
@@ -53,35 +54,58 @@ func (c Classifier) opinion(err error) Class {
 // table is in docs/classifying.md.
 func Classify(err error) Class { return Policy{}.ClassOf(err) }
 
-// ClassOf returns the class that the policy gives err. The first to have an
-// opinion decides:
+// ClassOf returns the class that the policy gives err, after its Translate. The
+// first to have an opinion decides:
 //
-//  1. ErrOutcomeUnknown is permanent, unless RetryOutcomeUnknown is set.
+//  1. Stop is permanent. So is ErrOutcomeUnknown, unless RetryOutcomeUnknown is set.
 //  2. The outermost mark: Permanent, Transient or Mark.
-//  3. The policy's Classify.
-//  4. The built-in knowledge.
+//  3. ErrNotReady is transient.
+//  4. The policy's Classify.
+//  5. The built-in knowledge.
 //
 // An inner loop's *Error has the class of its Err, except that ReasonThrottled
-// counts as a Permanent mark. A Classifier does get the *Error itself. A nil
-// error is ClassUnknown.
+// counts as a Permanent mark, and that the inner loop has used up any Stop. A
+// Classifier does get the *Error itself. A nil error is ClassUnknown.
 func (p Policy) ClassOf(err error) Class {
 	if err == nil {
 		return ClassUnknown
 	}
+	err = p.translate(err)
 	return p.classify(err, inspect(err, nil))
 }
 
 func (p *Policy) classify(err error, f *facts) Class {
 	switch {
-	case f.outcomeUnknown && !p.RetryOutcomeUnknown:
+	case f.stop, f.outcomeUnknown && !p.RetryOutcomeUnknown:
 		return ClassPermanent
 	case f.mark != ClassUnknown:
 		return f.mark
+	case f.notReady:
+		return ClassTransient
 	}
 	if class := p.Classify.opinion(err); class != ClassUnknown {
 		return class
 	}
 	return f.builtIn
+}
+
+// If makes a Classifier of a test for "should this be retried?". An error that
+// fails the test is permanent. One that passes is retried, whatever the built-in
+// knowledge says: it is ClassDropped or ClassOverloaded if that says so, and
+// otherwise ClassTransient. A nil test has no opinion.
+func If(retryable func(error) bool) Classifier {
+	return func(err error) Class {
+		if retryable == nil {
+			return ClassUnknown
+		}
+		if !retryable(err) {
+			return ClassPermanent
+		}
+		if class := inspect(err, nil).builtIn; class == ClassDropped || class == ClassOverloaded {
+			return class
+		}
+		return ClassTransient
+	}
 }
 
 // Match returns a Classifier that gives class to an error that matches one of
@@ -90,7 +114,7 @@ func Match(class Class, targets ...error) Classifier {
 	targets = slices.Clone(targets)
 	return func(err error) Class {
 		for _, target := range targets {
-			if errors.Is(err, target) {
+			if errtree.Is(err, target) {
 				return class
 			}
 		}

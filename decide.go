@@ -8,6 +8,9 @@ import (
 	"github.com/retry/retry/internal/limit"
 )
 
+// minPollWait keeps a poll, which no count of attempts ends, from spinning.
+const minPollWait = time.Millisecond
+
 // decide is the one decision behind Do, Next and Schedule: after this failure,
 // how long to wait, or why to give up. It reads no clock and does no I/O.
 func (p *Policy) decide(ep *episode, failed *Attempt, hint time.Duration, left timeLeft) (time.Duration, Reason) {
@@ -16,11 +19,11 @@ func (p *Policy) decide(ep *episode, failed *Attempt, hint time.Duration, left t
 		return 0, spent
 	case failed.Class == ClassPermanent:
 		return 0, ReasonPermanent
-	case p.outOfAttempts(failed.Number):
+	case !failed.NotReady && p.outOfAttempts(failed.Number-ep.polled):
 		return 0, ReasonAttempts
 	case hint > 0 && hint > p.maxRetryAfter():
 		return 0, ReasonRetryAfter
-	case p.ReconnectAtOnce && failed.Number == 1 && failed.Class == ClassDropped && hint == 0 && !ep.mustWait:
+	case p.ReconnectAtOnce && failed.Number == 1 && failed.Class == ClassDropped && hint == 0 && !ep.mustWait && !failed.NotReady:
 		return 0, 0
 	}
 
@@ -30,7 +33,13 @@ func (p *Policy) decide(ep *episode, failed *Attempt, hint time.Duration, left t
 	wait := p.jittered(nominal, ep.previous, ceiling)
 	ep.previous = wait
 	if hint > 0 {
-		wait = max(wait, p.spreadHint(hint))
+		wait = max(wait, p.spreadHint(hint, left))
+		if left.forbids(wait) != 0 { // jitter must not cost a retry that the server has offered
+			wait = p.spreadHint(max(hint, nominal), left)
+		}
+	}
+	if failed.NotReady {
+		ep.polled, wait = failed.Number, max(wait, minPollWait)
 	}
 	return wait, left.forbids(wait)
 }
@@ -42,6 +51,9 @@ func (p *Policy) decide(ep *episode, failed *Attempt, hint time.Duration, left t
 // Next does not sleep, log or call a hook. It ignores Throttle, ReconnectAtOnce
 // and episodes, and gives Jitter a previous wait of 0. For an invalid policy, a
 // Number below 1 or a nil Err, its error wraps ErrInvalidPolicy instead.
+//
+// A poll never runs out of attempts. But Next cannot know how many of the earlier
+// attempts were polls, so it holds a real failure against Number as given.
 func (p Policy) Next(failed Attempt) (wait time.Duration, giveUp error) {
 	switch err := p.Validate(); {
 	case err != nil:
@@ -52,8 +64,10 @@ func (p Policy) Next(failed Attempt) (wait time.Duration, giveUp error) {
 		return 0, invalid(errors.New("Attempt.Err is nil; want the failure"))
 	}
 
+	failed.Err = p.translate(failed.Err)
 	f := inspect(failed.Err, nil)
 	failed.Name, failed.Class = p.Name, p.classify(failed.Err, f)
+	failed.NotReady = f.notReady && failed.Class != ClassPermanent
 	failed.Elapsed = max(0, failed.Elapsed) // the clocks of a queue's machines may disagree
 	ep := episode{waits: failed.Number - 1, mustWait: true}
 	wait, reason := p.decide(&ep, &failed, f.hint, timeLeft{p.budgetLeft(failed.Elapsed), limit.None})

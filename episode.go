@@ -6,6 +6,7 @@ import "time"
 type episode struct {
 	began    time.Duration // since the call began
 	attempts int
+	polled   int           // the Number of the last attempt that was a poll
 	waits    int           // scheduled ones, so not an immediate reconnect
 	previous time.Duration // the last of those, before any hint
 	tokens   int           // taken from the Throttle

@@ -16,10 +16,12 @@ type facts struct {
 	hint    time.Duration // the outermost hint
 
 	outcomeUnknown bool
-	progress       bool // and no inner loop has used it up
 	dial           bool // a connection could not be made
 	timeout        bool
 	realFailure    bool // some part says more than that the context ended
+
+	// The first loop that sees one of these uses it up.
+	progress, stop, notReady bool
 }
 
 // inspect gathers the facts in one walk over the tree of err. If the attempt's
@@ -30,48 +32,89 @@ func inspect(err, cause error) *facts {
 	return f
 }
 
-// maxParts bounds a walk, so that an error which wraps itself cannot hang it.
-const maxParts = 1 << 16
+// The bounds on a walk.
+const (
+	manyParts = 1 << 16 // from here on it looks out for an error that wraps itself
+	maxParts  = 1 << 22 // it ends even on one that makes new parts for ever
+	maxDepth  = 1 << 18 // and before the stack overflows
+)
 
 type walker struct {
 	cause error
 	parts int
+	seen  map[error]struct{} // nil before manyParts
 }
 
 // place is what lies above a part of an error.
-type place struct{ inDial, inInnerLoop, inContextEnd bool }
+type place struct {
+	depth                int32 // in joins and inner loops
+	inDial, inContextEnd bool
+}
 
-// walk follows a chain, as far as a join. The outermost mark and hint win.
+// walk follows a chain as far as a join. The outermost mark and hint win.
 func (w *walker) walk(err error, at place, f *facts) {
-	for !recognize.IsNil(err) && w.parts < maxParts {
-		w.parts++
+	for !recognize.IsNil(err) {
+		if w.parts++; w.parts > manyParts && w.mustSkip(err, at, f) {
+			break
+		}
 		switch e := err.(type) {
 		case *marked:
 			f.mark, f.hint = cmp.Or(f.mark, e.class), cmp.Or(f.hint, e.hint)
-			f.progress = f.progress || e.progress && !at.inInnerLoop
+			f.progress, f.stop = f.progress || e.progress, f.stop || e.stop
 		case *Error:
-			if e.Reason == ReasonThrottled { // or the outer loop would undo the Throttle
-				f.mark = cmp.Or(f.mark, ClassPermanent)
-			}
-			at.inInnerLoop = true
+			w.walkInnerLoop(e, at, f)
+			return
 		default:
 			w.read(err, &at, f)
 		}
 
 		switch e := err.(type) {
 		case interface{ WrappedErrors() []error }: // hashicorp/go-multierror, whose Unwrap hides the parts
-			*f = f.over(w.walkAll(e.WrappedErrors(), at))
+			w.walkJoin(e.WrappedErrors(), at, f)
 			return
 		case interface{ Unwrap() error }:
 			err = e.Unwrap()
 		case interface{ Unwrap() []error }:
-			*f = f.over(w.walkAll(e.Unwrap(), at))
+			w.walkJoin(e.Unwrap(), at, f)
 			return
 		default:
 			err = nil
 		}
 	}
 	f.realFailure = !at.inContextEnd
+}
+
+// mustSkip reports whether a part of a huge error has been read before, or is
+// past the bounds. What is left unread might say that the work took effect.
+func (w *walker) mustSkip(err error, at place, f *facts) bool {
+	if w.parts > maxParts || at.depth > maxDepth {
+		f.outcomeUnknown = true
+		return true
+	}
+	if reflect.TypeOf(err).Kind() != reflect.Pointer {
+		return false
+	}
+	if w.seen == nil {
+		w.seen = map[error]struct{}{}
+	}
+	_, seen := w.seen[err]
+	w.seen[err] = struct{}{}
+	return seen
+}
+
+// walkInnerLoop reads the error of a loop that has given up.
+func (w *walker) walkInnerLoop(e *Error, at place, f *facts) {
+	if e.Reason == ReasonThrottled { // or the outer loop would undo the Throttle
+		f.mark = cmp.Or(f.mark, ClassPermanent)
+	}
+	var inner facts
+	at.depth++
+	w.walk(e.Err, at, &inner)
+	if inner.notReady {
+		inner.builtIn = ClassTransient
+	}
+	inner.progress, inner.stop, inner.notReady = false, false, false
+	f.add(&inner)
 }
 
 // read adds what one part, other than the library's own wrappers, says.
@@ -82,6 +125,7 @@ func (w *walker) read(err error, at *place, f *facts) {
 	f.builtIn = max(f.builtIn, Class(recognize.Part(err, at.inDial)))
 	f.timeout = f.timeout || recognize.IsTimeout(err)
 	f.outcomeUnknown = f.outcomeUnknown || recognize.Is(err, ErrOutcomeUnknown)
+	f.notReady = f.notReady || recognize.Is(err, ErrNotReady)
 	if err == ErrInvalidPolicy {
 		f.builtIn = ClassPermanent
 	}
@@ -94,34 +138,35 @@ func (w *walker) read(err error, at *place, f *facts) {
 	}
 }
 
-// walkAll walks the branches of a join, where the highest class and the longest hint win.
-func (w *walker) walkAll(branches []error, at place) (all facts) {
+// walkJoin walks the branches of a join, where the highest class and the longest hint win.
+func (w *walker) walkJoin(branches []error, at place, f *facts) {
+	var all facts
+	at.depth++
 	for _, branch := range branches {
 		if branch != nil {
-			var f facts
-			w.walk(branch, at, &f)
-			all.mark, all.hint = max(all.mark, f.mark), max(all.hint, f.hint)
-			all = all.over(f)
+			var one facts
+			w.walk(branch, at, &one)
+			all.mark, all.hint = max(all.mark, one.mark), max(all.hint, one.hint)
+			all.add(&one)
 		}
 	}
-	return all
+	f.add(&all)
 }
 
-// over combines f with the facts of what it wraps.
-func (f *facts) over(inner facts) facts {
-	return facts{
-		mark:           cmp.Or(f.mark, inner.mark),
-		builtIn:        max(f.builtIn, inner.builtIn),
-		hint:           cmp.Or(f.hint, inner.hint),
-		outcomeUnknown: f.outcomeUnknown || inner.outcomeUnknown,
-		progress:       f.progress || inner.progress,
-		dial:           f.dial || inner.dial,
-		timeout:        f.timeout || inner.timeout,
-		realFailure:    f.realFailure || inner.realFailure,
-	}
+// add combines f with the facts of what it wraps.
+func (f *facts) add(inner *facts) {
+	f.mark, f.hint = cmp.Or(f.mark, inner.mark), cmp.Or(f.hint, inner.hint)
+	f.builtIn = max(f.builtIn, inner.builtIn)
+	f.outcomeUnknown = f.outcomeUnknown || inner.outcomeUnknown
+	f.dial = f.dial || inner.dial
+	f.timeout = f.timeout || inner.timeout
+	f.realFailure = f.realFailure || inner.realFailure
+	f.progress = f.progress || inner.progress
+	f.stop = f.stop || inner.stop
+	f.notReady = f.notReady || inner.notReady
 }
 
 // onlyContextEnd reports whether the error says nothing but that its context ended.
 func (f *facts) onlyContextEnd() bool {
-	return !f.realFailure && f.mark == ClassUnknown && !f.outcomeUnknown
+	return !f.realFailure && f.mark == ClassUnknown && !f.outcomeUnknown && !f.stop
 }

@@ -123,10 +123,11 @@ func farOver(wait, ceiling time.Duration) bool { return wait > ceiling && wait-c
 const hintSpread = 0.2
 
 // spreadHint lengthens a hint a little, since the server told everyone the same.
-func (p *Policy) spreadHint(hint time.Duration) time.Duration {
+// It takes at most half of the time to spare, so that the attempt has the rest.
+func (p *Policy) spreadHint(hint time.Duration, left timeLeft) time.Duration {
 	if p.jitterIsOff() {
 		return hint
 	}
-	room := min(scale(hint, hintSpread), p.maxRetryAfter()-hint)
+	room := max(0, min(scale(hint, hintSpread), p.maxRetryAfter()-hint, (left.least()-hint)/2))
 	return hint + min(room, scale(room, p.random()))
 }

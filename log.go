@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/retry/retry/internal/redact"
 )
 
 // logger writes a policy's log lines. Messages are constants: names and errors
@@ -21,8 +23,12 @@ func (l logger) enabled(ctx context.Context, level slog.Level) bool {
 }
 
 func (l logger) retrying(ctx context.Context, failed *Attempt, wait time.Duration) {
-	if l.enabled(ctx, slog.LevelInfo) {
-		l.failure(ctx, slog.LevelInfo, "retrying", failed, slog.Duration("wait", wait))
+	level, msg := slog.LevelInfo, "retrying"
+	if failed.NotReady {
+		level, msg = slog.LevelDebug, "polling"
+	}
+	if l.enabled(ctx, level) {
+		l.failure(ctx, level, msg, failed, slog.Duration("wait", wait))
 	}
 }
 
@@ -32,9 +38,14 @@ func (l logger) stillFailing(ctx context.Context, failed *Attempt) {
 	}
 }
 
-func (l logger) recovered(ctx context.Context, attempts int, elapsed time.Duration) {
-	if l.enabled(ctx, slog.LevelInfo) {
-		l.write(ctx, slog.LevelInfo, "recovered", slog.Int("attempts", attempts), slog.Duration("elapsed", elapsed))
+// recovered logs a success that was no first try. Unless something failed, only polls came before it.
+func (l logger) recovered(ctx context.Context, attempts int, elapsed time.Duration, failed bool) {
+	level, msg := slog.LevelInfo, "recovered"
+	if !failed {
+		level, msg = slog.LevelDebug, "ready"
+	}
+	if l.enabled(ctx, level) {
+		l.write(ctx, level, msg, slog.Int("attempts", attempts), slog.Duration("elapsed", elapsed))
 	}
 }
 
@@ -48,17 +59,17 @@ func (l logger) gaveUp(ctx context.Context, e *Error) {
 	}
 	attrs := []slog.Attr{
 		slog.String("reason", e.Reason.String()), slog.Int("attempts", e.Attempts),
-		slog.Duration("elapsed", e.Elapsed), slog.Any("error", e.Err),
+		slog.Duration("elapsed", e.Elapsed), slog.Any("error", redact.Error(e.Err)),
 	}
 	if e.GiveUpErr != nil {
-		attrs = append(attrs, slog.Any("give_up_error", e.GiveUpErr))
+		attrs = append(attrs, slog.Any("give_up_error", redact.Error(e.GiveUpErr)))
 	}
 	l.write(ctx, level, "gave up", attrs...)
 }
 
 func (l logger) failure(ctx context.Context, level slog.Level, msg string, failed *Attempt, when slog.Attr) {
 	l.write(ctx, level, msg, slog.Int("attempt", failed.Number), slog.String("class", failed.Class.String()),
-		when, slog.Any("error", failed.Err))
+		when, slog.Any("error", redact.Error(failed.Err)))
 }
 
 func (l logger) write(ctx context.Context, level slog.Level, msg string, attrs ...slog.Attr) {

@@ -15,12 +15,27 @@ import (
 // every enclosing loop, unless that loop's policy sets RetryOutcomeUnknown.
 var ErrOutcomeUnknown = errors.New("outcome unknown")
 
+// ErrNotReady says that the attempt worked, and that the answer is not there
+// yet. Wrap it with the state that you saw, and the loop polls:
+//
+//	return fmt.Errorf("instance is %s: %w", state, retry.ErrNotReady)
+//
+// An error that matches it is ClassTransient, unless a mark says otherwise, and
+// is a poll unless that makes it permanent. A poll is waited on like any failure,
+// for at least 1 ms. It takes no token from the Throttle, is logged at Debug, and
+// is not held against MaxAttempts, which then limits real failures in a row. So
+// only Budget or the context ends the polling: set one of them.
+//
+// To an enclosing loop, polling that has ended is an ordinary transient failure.
+var ErrNotReady = errors.New("not ready")
+
 // marked carries one remark about an error. It adds nothing to the message.
 type marked struct {
 	err      error
 	class    Class
 	hint     time.Duration
 	progress bool
+	stop     bool
 }
 
 func (m *marked) Error() string { return fmt.Sprint(m.err) }
@@ -28,6 +43,16 @@ func (m *marked) Unwrap() error { return m.err }
 
 // Permanent marks err as not worth retrying. The mark stops every enclosing loop.
 func Permanent(err error) error { return Mark(err, ClassPermanent) }
+
+// Stop ends the loop that sees it, with ReasonPermanent, whatever else err says.
+// Unlike Permanent, it ends no other: an enclosing loop judges err for itself. Use
+// it when this loop cannot succeed but a fresh start can, as with an expired token.
+func Stop(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &marked{err: err, stop: true}
+}
 
 // Transient marks err as worth retrying, whatever a classifier would say.
 func Transient(err error) error { return Mark(err, ClassTransient) }
@@ -46,9 +71,9 @@ func Mark(err error, class Class) error {
 }
 
 // WithRetryAfter attaches a server's request to wait. The next wait is at least
-// that long, even above MaxDelay, and jitter adds up to 20 %. A hint above
-// MaxRetryAfter ends the call. A hint says nothing about the class, and one of
-// zero or less is no hint.
+// that long, even above MaxDelay, and jitter adds up to 20 %, as far as the
+// time limits leave room. A hint above MaxRetryAfter ends the call. A hint says
+// nothing about the class, and one of zero or less is no hint.
 func WithRetryAfter(err error, wait time.Duration) error {
 	if err == nil || wait <= 0 {
 		return err

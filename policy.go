@@ -20,7 +20,8 @@ import (
 // functions in it are safe for that too. Fields may be added: name them in literals.
 type Policy struct {
 	// MaxAttempts is the most attempts in an episode, the first included.
-	// Zero means 5. For no limit, say Unlimited.
+	// Zero means 5. For no limit, say Unlimited. Polls are not counted, and
+	// each starts the count again: see ErrNotReady.
 	MaxAttempts int
 
 	// Backoff gives the nominal waits. Nil means Exponential{}: 1 s, doubling.
@@ -83,9 +84,31 @@ type Policy struct {
 	// knowledge. Its verdict holds for this policy only, not an enclosing one.
 	Classify Classifier
 
+	// Translate, if set, replaces each failure before anything else reads it. Use
+	// it where a class is not enough, to add a hint, a mark, Progress, ErrNotReady
+	// or ErrOutcomeUnknown to another library's error. The result is the failure
+	// from then on, also to enclosing loops. Nil keeps the original.
+	//
+	// It cannot undo an end: an unknown outcome stays unknown, and what was
+	// permanent by a mark, by Stop or by an inner loop's Throttle stays so. It
+	// must be a pure function, as it may see one failure twice.
+	Translate func(error) error
+
 	// RetryOutcomeUnknown says that the work is safe to repeat even if it may
 	// have taken effect. Without it, ErrOutcomeUnknown is always permanent.
 	RetryOutcomeUnknown bool
+
+	// BeforeAttempt, if set, runs at the start of every attempt, the first
+	// included. It gets the attempt's context, with its time limits, and returns
+	// the one that the operation gets; nil means the same one. The Attempt has the
+	// Name, Number and Elapsed of the coming attempt, and the Err, Class and
+	// NotReady of the failure before it, if any. WithAttempt fits here.
+	BeforeAttempt func(context.Context, Attempt) context.Context
+
+	// AfterAttempt, if set, runs once after every attempt, before the other hooks.
+	// It gets the operation's context, which may have ended. It also runs if the
+	// operation panics, with an Err that says so, and the panic then goes on.
+	AfterAttempt func(context.Context, Attempt)
 
 	// OnRetry, if set, runs after each failure that is to be retried, before the wait.
 	OnRetry func(ctx context.Context, failed Attempt, wait time.Duration)
@@ -98,7 +121,8 @@ type Policy struct {
 
 	// Logger gets retries and recoveries at Info, the warning at Warn, and giving
 	// up at Error (at Info after a cancellation, or if the first attempt failed
-	// permanently). A first-try success is not logged. Nil means silence.
+	// permanently). Polls are logged at Debug, and a first-try success not at all.
+	// A URL in an error is logged without its user, query and fragment. Nil means silence.
 	Logger *slog.Logger
 
 	// Clock is the source of all time. Nil means the system clock.

@@ -26,7 +26,8 @@ func Do(ctx context.Context, fn func(context.Context) error) error {
 //
 // With AttemptTimeout, or with Budget and no ResetAfter, fn's context is
 // cancelled when fn returns: finish with whatever depends on it, such as a
-// response body or sql.Rows, inside fn. Otherwise fn gets ctx itself.
+// response body or sql.Rows, inside fn. Otherwise fn gets ctx itself, unless
+// BeforeAttempt returns another.
 func (p Policy) Do(ctx context.Context, fn func(context.Context) error) error {
 	return p.do(ctx, fn)
 }
@@ -58,7 +59,7 @@ func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
 		return invalid(errors.New("fn is nil"))
 	}
 	start := instantOn(p.Clock)
-	if p.OnSuccess != nil || p.contextErr(ctx) != nil {
+	if p.OnSuccess != nil || p.hasAttemptHooks() || p.contextErr(ctx) != nil {
 		return p.loop(ctx, fn, start, nil)
 	}
 	if err := p.try(ctx, fn, 0); err != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+
+	"github.com/retry/retry/internal/redact"
 )
 
 // connection is an open C that any goroutine may close, any number of times.
@@ -20,7 +22,7 @@ func (j *Job[C, T]) open(ctx context.Context) (connection[C], error) {
 		}
 		// Closing a broken connection usually fails, and says nothing about any item.
 		if err := j.Close(value); err != nil && j.Policy.Logger != nil {
-			j.Policy.Logger.DebugContext(ctx, "close failed", slog.Any("error", err))
+			j.Policy.Logger.DebugContext(ctx, "close failed", slog.Any("error", redact.Error(err)))
 		}
 	})}, err
 }

@@ -1,20 +1,28 @@
-// Package steer lets retryhttp and retrybatch tell the loop what they know
-// about a failure, in ways that the public API has no use for.
+// Package steer lets retryhttp and retrybatch tell the loop the few things that
+// the public API cannot say, because no user has a need to.
 package steer
 
-import "github.com/retry/retry/internal/recognize"
+import (
+	"errors"
+
+	"github.com/retry/retry/internal/recognize"
+)
 
 // Failure is returned, unwrapped, by an attempt. The loop takes Err out at once,
 // so hooks, callers and enclosing loops never see it.
 type Failure struct {
 	Err error
 
-	// Class binds this loop alone, like a classifier's verdict, but outranks marks.
+	// Class holds for this loop alone, like a classifier's verdict, but outranks marks.
 	Class recognize.Class
 
 	// Handover says that the work goes on elsewhere if the loop ends on this
-	// failure, so that is neither logged nor shown to OnGiveUp.
+	// failure, so that is neither logged nor shown to the hooks for giving up.
 	Handover bool
+
+	// FromInnerLoop says that another loop has ended on Err, and so has used up
+	// any Stop or ErrNotReady in it.
+	FromInnerLoop bool
 
 	// Throttled says that a permanent Class stands for another loop's Throttle,
 	// which is then the reason to report.
@@ -22,3 +30,7 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return f.Err.Error() }
+
+// Recovered is returned, unwrapped, by an attempt that succeeded and that gives
+// back the Throttle's tokens, as one that opens a new episode does.
+var Recovered = errors.New("recovered") //nolint:revive,staticcheck // like io.EOF, it is no failure

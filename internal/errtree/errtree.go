@@ -1,0 +1,64 @@
+// Package errtree is errors.Is and errors.As for errors that somebody else made.
+// Those panic on a typed nil, or on a value that cannot be compared, and hang on
+// an error that wraps itself.
+package errtree
+
+import "reflect"
+
+// maxParts bounds a search.
+const maxParts = 1 << 20
+
+// Any reports whether match is true of err or of anything that it wraps. It
+// passes over typed nils, whose methods may panic.
+func Any(err error, match func(error) bool) bool {
+	left := maxParts
+	return search(err, match, &left)
+}
+
+func search(err error, match func(error) bool, left *int) bool {
+	for ; !isNil(err) && *left > 0; *left-- {
+		if match(err) {
+			return true
+		}
+		switch e := err.(type) {
+		case interface{ Unwrap() error }:
+			err = e.Unwrap()
+		case interface{ Unwrap() []error }:
+			*left--
+			for _, branch := range e.Unwrap() {
+				if search(branch, match, left) {
+					return true
+				}
+			}
+			return false
+		default:
+			return false
+		}
+	}
+	return false
+}
+
+// Is is errors.Is.
+func Is(err, target error) bool {
+	if isNil(err) || target == nil {
+		return Same(err, target)
+	}
+	return Any(err, func(part error) bool {
+		matcher, ok := part.(interface{ Is(error) bool })
+		return Same(part, target) || ok && matcher.Is(target)
+	})
+}
+
+// Same is a == b, and false where that would panic.
+func Same(a, b error) bool {
+	t := reflect.TypeOf(a)
+	if t != reflect.TypeOf(b) {
+		return false
+	}
+	return (t == nil || t.Kind() == reflect.Pointer || reflect.ValueOf(a).Comparable()) && a == b
+}
+
+func isNil(err error) bool {
+	v := reflect.ValueOf(err)
+	return !v.IsValid() || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil()
+}
