@@ -1,0 +1,87 @@
+// Package retryhedge cuts tail latency with hedged requests: when a read is
+// slow, it sends a second copy and takes whichever answers first.
+//
+// A retry helps a call that has failed. A hedge helps one that is merely stuck,
+// behind a slow replica or a pause for garbage collection. Keep a [Hedger] for
+// each kind of call, and wrap the call in [Do]:
+//
+//	var lookups retryhedge.Hedger
+//
+//	user, err := retryhedge.Do(ctx, &lookups, fetchUser)
+//
+// There is nothing to tune. A Hedger learns from recent calls how long is too
+// long, and adds at most 5 % to the load, even when the whole server slows down.
+//
+// Hedge only work that is safe to run twice at once, which in practice means
+// reads. For HTTP and gRPC, set the Hedger field of retryhttp.Transport or
+// retrygrpc.Interceptor, which know the requests that qualify.
+//
+// The package uses the system clock. Test with testing/synctest.
+package retryhedge
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/retry/retry"
+)
+
+// Do runs fn on the calling goroutine. If fn is still running after h's delay,
+// and h can afford a hedge, Do runs one copy of it on another goroutine. The
+// first success wins, and the other's context is cancelled.
+//
+// Do returns only when both have, so fn must heed its context, or a hedge saves
+// no time. The two may overlap, so fn should return its result and write to
+// nothing shared. The winner's context is cancelled too, and a losing result is
+// dropped: finish with a response body or sql.Rows inside fn.
+//
+// Do does not retry: a failure before the copy starts is returned as it is. To
+// retry as well, call Do inside [retry.DoValue]. Once both run, a failure waits
+// for the other, unless [retry.Classify] finds it permanent. If both fail, Do
+// returns the earlier error. With an error, the result is the zero T.
+//
+// A panic in either reaches the caller with its value, once the other has
+// returned. A runtime.Error from the copy is wrapped, to show the copy's stack.
+//
+// With a nil h, Do is just fn(ctx). A nil fn, or an Extra or After out of range,
+// gives an error that wraps [retry.ErrInvalidPolicy].
+func Do[T any](ctx context.Context, h *Hedger, fn func(context.Context) (T, error)) (T, error) {
+	var zero T
+	if fn == nil {
+		return zero, fmt.Errorf("%w: fn is nil", retry.ErrInvalidPolicy)
+	}
+	if h == nil {
+		return fn(ctx)
+	}
+	if err := h.validate(); err != nil {
+		return zero, err
+	}
+	h.calls.Add(1)
+
+	// One context serves both copies, as the first to win has no more use for it.
+	// It is made while h is learning too, or a caller who leans on it after Do
+	// would pass every test and break after the first hundred calls.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	var r *race[T]
+	delay := h.delay()
+	if delay > 0 {
+		r = newRace(ctx, cancel, h, fn, delay)
+		defer r.abandon()
+	}
+
+	start := time.Now()
+	value, err := fn(ctx)
+	if h.After == 0 {
+		h.learn(ctx, time.Since(start), delay, err)
+	}
+	if r != nil && !r.callOff() {
+		value, err = r.finish(value, err)
+	}
+	if err != nil {
+		return zero, err
+	}
+	return value, nil
+}
