@@ -27,9 +27,9 @@ type Job[C, T any] struct {
 	Policy retry.Policy
 
 	// Step is the inner loop: one item on a live connection. Here a MaxAttempts
-	// of zero means 3. Step takes Classify, RetryOutcomeUnknown, Clock, Rand and
-	// Logger from Policy where it has none. Its OnGiveUp hears only of items that
-	// fail for good, not of those that pass to the outer loop.
+	// of zero means 3. Step takes Classify, Translate, RetryOutcomeUnknown, Clock,
+	// Rand and Logger from Policy where it has none. Its OnGiveUp hears only of
+	// items that fail for good, not of those that pass to the outer loop.
 	Step retry.Policy
 
 	// Open makes a connection. A permanent failure, such as a wrong password,
@@ -46,6 +46,10 @@ type Job[C, T any] struct {
 	// So does an unknown outcome, but the job goes on over a new connection.
 	// A dropped connection, an overloaded server, a time limit or the end of the
 	// Step's attempts closes the connection and passes to the outer loop.
+	//
+	// A rejected item can leave the session in a state that fails the next. So an
+	// error that blames the session, such as SMTP's 503, parks an item only if the
+	// connection was new. Otherwise the item gets another connection.
 	Do func(context.Context, C, T) error
 
 	// Park, if set, is the dead-letter action. It is offered each Failed item
@@ -68,7 +72,7 @@ const defaultStepAttempts = 3
 // For an invalid Job it wraps [retry.ErrInvalidPolicy], and every item is Pending.
 func (j Job[C, T]) Run(ctx context.Context, items []T) (Report[T], error) {
 	j.Step = inherit(j.Step, j.Policy)
-	r := run[C, T]{Job: j, items: items, queue: newQueue(len(items)), callerErr: ctx.Err}
+	r := newRun(ctx, j, items)
 	stopped := j.validate()
 	if stopped == nil && len(items) > 0 {
 		stopped = r.connectUntilDone(ctx)
@@ -99,6 +103,9 @@ func inherit(step, outer retry.Policy) retry.Policy {
 	step.Logger = cmp.Or(step.Logger, outer.Logger)
 	if step.Classify == nil {
 		step.Classify = outer.Classify
+	}
+	if step.Translate == nil {
+		step.Translate = outer.Translate
 	}
 	if step.Clock == nil {
 		step.Clock = outer.Clock

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/limit"
 	"github.com/retry/retry/internal/recognize"
 	"github.com/retry/retry/internal/steer"
@@ -22,6 +23,28 @@ type run[C, T any] struct {
 
 	callerErr  func() error // Err of the context that Run was given
 	overloaded bool         // as the last connection, or try at one, found the server
+	sent       int          // attempts on the present connection
+
+	// A failure is judged before its loop sees it, so the policies' Translate
+	// functions are applied here, once, and not by the loops.
+	translateOpen, translateItem func(error) error
+}
+
+func newRun[C, T any](ctx context.Context, j Job[C, T], items []T) *run[C, T] {
+	r := &run[C, T]{Job: j, items: items, queue: newQueue(len(items)), callerErr: ctx.Err}
+	r.translateOpen, r.Policy.Translate = j.Policy.Translate, nil
+	r.translateItem, r.Step.Translate = j.Step.Translate, nil
+	return r
+}
+
+// translate returns err as a loop with that Translate would take it.
+func translate(with func(error) error, err error) error {
+	if with == nil {
+		return err
+	}
+	// With its budget spent, Next gives up on any failure, and shows it.
+	_, gaveUp := retry.Policy{Translate: with, Budget: 1}.Next(retry.Attempt{Number: 1, Err: err, Elapsed: 1})
+	return errors.Unwrap(gaveUp)
 }
 
 // connectUntilDone is the outer loop.
@@ -34,12 +57,14 @@ func (r *run[C, T]) connectUntilDone(ctx context.Context) error {
 		unfinished := len(r.queue.entries)
 		conn, err := r.open(ctx)
 		if err != nil {
+			err = translate(r.translateOpen, err)
 			if !ended(ctx, r.Policy.Clock) {
 				r.overloaded = r.Policy.ClassOf(err) == retry.ClassOverloaded
 			}
 			return err
 		}
 		defer conn.close()
+		r.sent = 0
 
 		var s *setback
 		conn.watch(ctx, func() { s = r.sendAll(ctx, conn) })
@@ -52,7 +77,7 @@ func (r *run[C, T]) connectUntilDone(ctx context.Context) error {
 		}
 		// The Step's opinion stands. An error that its classifier excuses must not
 		// turn permanent out here, and so end the job for all.
-		return &steer.Failure{Err: err, Class: recognize.Class(s.class), Throttled: s.throttled}
+		return &steer.Failure{Err: err, Class: recognize.Class(s.class), FromInnerLoop: true, Throttled: s.throttled}
 	})
 }
 
@@ -123,7 +148,7 @@ func (r *run[C, T]) settle(ctx context.Context, stopped error) {
 		}
 		own := *gaveUp
 		own.Attempts, own.Err, own.GiveUpErr = e.attempts, e.last.err, nil
-		if !errors.Is(gaveUp.Err, own.Err) {
+		if !errtree.Is(gaveUp.Err, own.Err) {
 			own.Err = fmt.Errorf("%w; the job ended on: %v", own.Err, gaveUp.Err)
 		}
 		r.fail(ctx, e, &own)

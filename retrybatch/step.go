@@ -28,6 +28,7 @@ func (r *run[C, T]) send(session context.Context, conn connection[C]) (v verdict
 func (r *run[C, T]) attempt(ctx context.Context, conn connection[C]) (verdict, setback) {
 	e := r.queue.head()
 	e.attempts++
+	r.sent++
 	var began time.Time
 	if r.Policy.ResetAfter > 0 {
 		began = now(r.Policy.Clock)
@@ -47,6 +48,7 @@ func (r *run[C, T]) attempt(ctx context.Context, conn connection[C]) (verdict, s
 		return doneAndReconnect, setback{}
 	}
 
+	err = translate(r.translateItem, err)
 	cut := !open || ended(ctx, r.Step.Clock)
 	v, class := r.judge(err, cut)
 	healthy := !cut && r.Policy.ResetAfter > 0 && now(r.Policy.Clock).Sub(began) >= r.Policy.ResetAfter

@@ -1,9 +1,10 @@
 package retrybatch
 
 import (
-	"errors"
+	"net/textproto"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/errtree"
 )
 
 // verdict is what follows an attempt at an item.
@@ -34,7 +35,7 @@ func (v verdict) handsOver() bool { return v == retryItem || v == reconnect }
 func (r *run[C, T]) judge(err error, cut bool) (verdict, retry.Class) {
 	class := r.classOf(err, cut)
 	connectionLost := cut || class == retry.ClassDropped || class == retry.ClassOverloaded
-	unknown := !r.Policy.RetryOutcomeUnknown && errors.Is(err, retry.ErrOutcomeUnknown)
+	unknown := !r.Policy.RetryOutcomeUnknown && outcomeUnknown(err)
 	switch {
 	case connectionLost && (unknown || class == retry.ClassPermanent):
 		return parkAndReconnect, class
@@ -42,6 +43,8 @@ func (r *run[C, T]) judge(err error, cut bool) (verdict, retry.Class) {
 		return reconnect, class
 	case unknown:
 		return parkIfStepEnds, class
+	case r.sent > 1 && blamesSession(err):
+		return reconnect, retry.ClassDropped
 	case class == retry.ClassPermanent:
 		return park, class
 	}
@@ -59,4 +62,24 @@ func (r *run[C, T]) classOf(err error, cut bool) retry.Class {
 		step.Classify = func(error) retry.Class { return retry.ClassTransient }
 	}
 	return step.ClassOf(err)
+}
+
+// outcomeUnknown asks through a *retry.Error, which also knows the errors of
+// other libraries that mean as much.
+func outcomeUnknown(err error) bool {
+	return errtree.Is(&retry.Error{Err: err}, retry.ErrOutcomeUnknown)
+}
+
+// blamesSession reports whether err says that the connection is in the wrong
+// state for the item, which is then the doing of whatever was sent before it.
+func blamesSession(err error) bool {
+	return errtree.Any(err, func(part error) bool {
+		switch e := part.(type) {
+		case *textproto.Error:
+			return e.Code == 503 // SMTP's and FTP's "bad sequence of commands"
+		case interface{ SQLState() string }:
+			return e.SQLState() == "25P02" // PostgreSQL's "current transaction is aborted"
+		}
+		return false
+	})
 }

@@ -1,0 +1,167 @@
+package retrybatch_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/smtp"
+	"net/textproto"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retrybatch"
+	"github.com/retry/retry/retrytest"
+)
+
+// serveSMTP rejects the recipient "b", and like a real server keeps that mail open.
+func serveSMTP(conn net.Conn) {
+	defer conn.Close()
+	text, inMail := textproto.NewConn(conn), false
+	for reply := "220 ready"; text.PrintfLine("%s", reply) == nil; {
+		line, err := text.ReadLine()
+		reply = "250 ok"
+		switch {
+		case err != nil:
+			return
+		case strings.HasPrefix(line, "MAIL") && inMail:
+			reply = "503 nested MAIL command"
+		case strings.HasPrefix(line, "MAIL"):
+			inMail = true
+		case line == "RCPT TO:<b>":
+			reply = "550 no such user"
+		case line == "DATA":
+			_ = text.PrintfLine("354 go on")
+			_, _ = text.ReadDotBytes()
+			inMail = false
+		}
+	}
+}
+
+func TestRejectedRecipientDoesNotCostTheOthers(t *testing.T) {
+	var sessions sync.WaitGroup
+	defer sessions.Wait()
+	opened := 0
+	report, _ := retrybatch.Job[*smtp.Client, string]{
+		Policy: retry.Policy{Clock: retrytest.NewClock()},
+		Open: func(context.Context) (*smtp.Client, error) {
+			opened++
+			client, server := net.Pipe()
+			sessions.Go(func() { serveSMTP(server) })
+			return smtp.NewClient(client, "localhost")
+		},
+		Close: (*smtp.Client).Close,
+		Do: func(_ context.Context, c *smtp.Client, to string) error {
+			if err := c.Mail("me"); err != nil {
+				return err
+			}
+			if err := c.Rcpt(to); err != nil {
+				return err
+			}
+			body, err := c.Data()
+			if err != nil {
+				return err
+			}
+			return body.Close()
+		},
+	}.Run(t.Context(), strings.Split("abcde", ""))
+	assert.Equal(t, "acde/b1/", summary(report))
+	assert.Equal(t, 2, opened)
+}
+
+type sqlState string
+
+func (s sqlState) Error() string    { return string(s) }
+func (s sqlState) SQLState() string { return string(s) }
+
+func TestVerdicts(t *testing.T) {
+	sequence := fmt.Errorf("mail: %w", &textproto.Error{Code: 503})
+	waiting := fmt.Errorf("queued: %w", retry.ErrNotReady)
+	for name, tt := range map[string]struct {
+		script        faults
+		story, report string
+	}{
+		"a spoilt session is replaced":  {faults{"a": {errRejected}, "b": {sequence, nil}}, "(a!ab)(bc)", "bc/a1/"},
+		"also after the item's own try": {faults{"a": {errFlaky, sequence, nil}}, "(aa)(abc)", "abc//"},
+		"also an aborted transaction":   {faults{"a": {errRejected}, "b": {sqlState("25P02"), nil}}, "(a!ab)(bc)", "bc/a1/"},
+		"a new one is not to blame":     {faults{"b": {sequence}}, "(ab)(b!bc)", "ac/b2/"},
+		"rejections keep the session":   {faults{"a": {errRejected}, "b": {errPassword}, "c": {errRejected}}, "(a!ab!bc!c)", "/a1b1c1/"},
+		"Stop parks the item":           {faults{"a": {retry.Stop(errFlaky)}}, "(a!abc)", "bc/a1/"},
+		"polls outlast the Step's count": {
+			faults{"a": {waiting, waiting, waiting, waiting, nil}}, "(aaaaabc)", "abc//",
+		},
+	} {
+		j, story, _ := scripted(tt.script)
+		report, _ := j.Run(t.Context(), []string{"a", "b", "c"})
+		assert.Equal(t, tt.story, story.String(), name)
+		assert.Equal(t, tt.report, summary(report), name)
+	}
+}
+
+func TestPollThatTheStepEndsIsAFailureToTheOuterLoop(t *testing.T) {
+	j, story, _ := scripted(faults{"a": {retry.ErrNotReady}})
+	j.Policy.MaxAttempts, j.Policy.Budget, j.Step.Budget = 2, time.Hour, 2*time.Second
+	_, err := j.Run(t.Context(), []string{"a"})
+	require.ErrorContains(t, err, "(attempts exhausted): not ready")
+	assert.Equal(t, "(aa)(aa)!a", story.String())
+}
+
+func TestTranslateIsInheritedAndAppliedOnce(t *testing.T) {
+	errGone, errLost := errors.New("gone"), errors.New("lost")
+	j, story, _ := scripted(faults{"a": {errLost}, "b": {errGone}, "open": {errGone, nil}})
+	var heard []string
+	j.Policy.MaxAttempts = 3
+	j.Policy.OnRetry = func(_ context.Context, a retry.Attempt, _ time.Duration) { heard = append(heard, a.Err.Error()) }
+	j.Policy.Translate = func(err error) error {
+		if errors.Is(err, errLost) {
+			return retry.ErrOutcomeUnknown
+		}
+		return fmt.Errorf("%w: %v", io.EOF, err)
+	}
+	report, _ := j.Run(t.Context(), []string{"a", "b"})
+	assert.Equal(t, "((a!a)(b)(b)!b", story.String())
+	assert.Equal(t, []string{"EOF: gone", "connection lost with a failed item: outcome unknown", "EOF: gone"}, heard)
+	assert.ErrorIs(t, report.Failed[0].Err, retry.ErrOutcomeUnknown)
+}
+
+func TestBothLoopsRunTheirHooks(t *testing.T) {
+	j, story, _ := scripted(faults{"a": {errFlaky, io.EOF, nil}, "b": {errRejected}})
+	j.Step.BeforeAttempt = retry.WithAttempt
+	j.Policy.AfterAttempt = func(context.Context, retry.Attempt) { story.WriteString(";") }
+	send := j.Do
+	j.Do = func(ctx context.Context, conn int, item string) error {
+		a, _ := retry.AttemptFrom(ctx)
+		fmt.Fprint(story, a.Number)
+		return send(ctx, conn, item)
+	}
+	ctx := retry.WithGiveUpHook(t.Context(), func(*retry.Error) { story.WriteString("x") })
+	_, _ = j.Run(ctx, []string{"a", "b"})
+	assert.Equal(t, "(1a2a);(1a1bx!b);", story.String())
+}
+
+// boxed can be compared by its type, but not always by its value.
+type boxed struct{ error }
+
+type listError []string
+
+func (listError) Error() string { return "list" }
+
+func TestAwkwardErrorsKeepTheReport(t *testing.T) {
+	for i, awkward := range []error{
+		listError{"x"}, boxed{listError{"x"}}, (*net.OpError)(nil), (*textproto.Error)(nil), (*retry.Error)(nil),
+		fmt.Errorf("x: %w", (*net.OpError)(nil)),
+	} {
+		j, _, _ := scripted(faults{"a": {awkward}})
+		j.Policy.Classify = retry.Match(retry.ClassPermanent, boxed{listError{"y"}})
+		report, err := j.Run(t.Context(), []string{"a"})
+		assert.Equal(t, "/a15/", summary(report), "error %d", i)
+		assert.ErrorContains(t, err, "1 failed", "error %d", i)
+	}
+}
