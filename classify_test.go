@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"net"
+	"net/textproto"
 	"net/url"
 	"testing"
 
@@ -91,4 +92,31 @@ func TestOddErrorsAreOrdinaryFailures(t *testing.T) {
 func TestCauseNeedNotBeComparable(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	gaveUp(t, retry.Do(ctx, func(context.Context) error { cancel(sliceError{}); return sliceError{} }), retry.ReasonCanceled)
+}
+
+func TestIfKeepsTheBuiltInClassOfWhatItRetries(t *testing.T) {
+	always := retry.If(func(error) bool { return true })
+	assert.Equal(t, retry.ClassTransient, always(errFlaky))
+	assert.Equal(t, retry.ClassTransient, always(fs.ErrNotExist))
+	assert.Equal(t, retry.ClassDropped, always(io.EOF))
+	assert.Equal(t, retry.ClassOverloaded, always(&textproto.Error{Code: 421}))
+	assert.Equal(t, retry.ClassPermanent, retry.If(func(error) bool { return false })(io.EOF))
+	assert.Equal(t, retry.ClassUnknown, retry.If(nil)(io.EOF))
+}
+
+// endlessError makes a new part each time that it is unwrapped.
+type endlessError int
+
+func (endlessError) Error() string   { return "endless" }
+func (e endlessError) Unwrap() error { return e + 1 }
+
+func TestVerdictIsNotLostInAHugeError(t *testing.T) {
+	flat, nested := make([]error, 70_000), retry.ErrOutcomeUnknown
+	for i := range flat {
+		flat[i], nested = &loopError{errFlaky}, errors.Join(errFlaky, nested)
+	}
+	assert.Equal(t, retry.ClassUnknown, retry.Classify(errors.Join(flat...)), "size alone says nothing")
+	for i, huge := range []error{errors.Join(append(flat, retry.ErrOutcomeUnknown)...), nested, endlessError(0)} {
+		assert.Equal(t, retry.ClassPermanent, retry.Classify(huge), "error %d", i)
+	}
 }

@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"strings"
+	"io"
+	"runtime"
+	"sync"
 	"testing"
 	"time"
 
@@ -100,48 +101,90 @@ func TestWhatOnGiveUpReturns(t *testing.T) {
 	}
 }
 
-func TestLogLines(t *testing.T) {
-	for name, tt := range map[string]struct {
-		errs []error
-		want string
-	}{
-		"first-try success": {[]error{nil}, ""},
-		"recovery": {[]error{errors.New("100%s\nlevel=ERROR"), nil}, `
-level=INFO msg=retrying name=%d attempt=1 class=unknown wait=1s error="100%s\nlevel=ERROR"
-level=INFO msg=recovered name=%d attempts=2 elapsed=1s`},
-		"giving up": {[]error{errFlaky}, `
-level=INFO msg=retrying name=%d attempt=1 class=unknown wait=1s error=flaky
-level=INFO msg=retrying name=%d attempt=2 class=unknown wait=2s error=flaky
-level=WARN msg="still failing" name=%d attempt=2 class=unknown elapsed=2s error=flaky
-level=ERROR msg="gave up" name=%d reason=attempts attempts=3 elapsed=3s error=flaky`},
-		"permanent at once": {[]error{retry.Permanent(errFlaky)}, `
-level=INFO msg="gave up" name=%d reason=permanent attempts=1 elapsed=0s error=flaky`},
-		"permanent later": {[]error{errFlaky, retry.Permanent(errFlaky)}, `
-level=INFO msg=retrying name=%d attempt=1 class=unknown wait=1s error=flaky
-level=ERROR msg="gave up" name=%d reason=permanent attempts=2 elapsed=1s error=flaky`},
-	} {
-		var log strings.Builder
-		playErrors(retry.Policy{Name: "%d", MaxAttempts: 3, WarnAfter: 2 * sec, Logger: timelessLogger(&log)}, tt.errs...)
-		assert.Equal(t, strings.TrimSpace(tt.want), strings.TrimSpace(log.String()), name)
+func TestAttemptHooksSurroundEachAttempt(t *testing.T) {
+	type key struct{}
+	var story []string
+	tell := func(what string, a retry.Attempt) {
+		story = append(story, fmt.Sprint(what, " ", a.Name, " ", a.Number, " ", a.Err, " ", a.Class, " ", a.Duration, " ", a.Elapsed))
 	}
+	clock, errs := retrytest.NewClock(), []error{io.EOF, nil}
+	err := retry.Policy{
+		Name: "op", Jitter: retry.NoJitter(), Clock: clock,
+		BeforeAttempt: func(ctx context.Context, a retry.Attempt) context.Context {
+			tell("before", a)
+			return context.WithValue(ctx, key{}, a.Number)
+		},
+		AfterAttempt: func(ctx context.Context, a retry.Attempt) {
+			assert.Equal(t, a.Number, ctx.Value(key{}))
+			tell("after", a)
+		},
+		OnRetry:   func(_ context.Context, a retry.Attempt, _ time.Duration) { tell("retry", a) },
+		OnSuccess: func(_ context.Context, a retry.Attempt) { tell("success", a) },
+	}.Do(t.Context(), func(ctx context.Context) error {
+		_ = clock.Sleep(ctx, 2*sec)
+		return errs[ctx.Value(key{}).(int)-1]
+	})
+	require.NoError(t, err)
+	assert.Equal(t, []string{
+		"before op 1 <nil> unknown 0s 0s", "after op 1 EOF dropped 2s 2s", "retry op 1 EOF dropped 2s 2s",
+		"before op 2 EOF dropped 0s 3s", "after op 2 <nil> unknown 2s 5s", "success op 2 <nil> unknown 2s 5s",
+	}, story)
 }
 
-func TestCancellationIsLoggedAtInfo(t *testing.T) {
-	var log strings.Builder
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	_ = retry.Policy{
-		Logger: timelessLogger(&log), Clock: retrytest.NewClock(),
-		OnGiveUp: func(context.Context, *retry.Error) error { return errOther },
-	}.Do(ctx, fail)
-	assert.Equal(t, `level=INFO msg="gave up" reason=canceled attempts=0 elapsed=0s error="context canceled" give_up_error=other`+"\n", log.String())
+func TestBeforeAttemptSeesTheLimitAndMayReturnNil(t *testing.T) {
+	var seen context.Context
+	p := retry.Policy{AttemptTimeout: hour, BeforeAttempt: func(ctx context.Context, _ retry.Attempt) context.Context {
+		seen = ctx
+		return nil
+	}}
+	require.NoError(t, p.Do(t.Context(), func(ctx context.Context) error {
+		assert.Same(t, seen, ctx)
+		return ctx.Err()
+	}))
+	_, limited := seen.Deadline()
+	assert.True(t, limited)
+	assert.Error(t, seen.Err(), "the context ends with the attempt")
 }
 
-func timelessLogger(log *strings.Builder) *slog.Logger {
-	return slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
-		if a.Key == slog.TimeKey {
-			return slog.Attr{}
-		}
-		return a
-	}}))
+func TestAfterAttemptRunsWhenTheOperationDoesNotReturn(t *testing.T) {
+	var after []error
+	p := retry.Policy{AfterAttempt: func(_ context.Context, a retry.Attempt) { after = append(after, a.Err) }}
+	assert.PanicsWithValue(t, "boom", func() { _ = p.Do(t.Context(), func(context.Context) error { panic("boom") }) })
+	var exit sync.WaitGroup
+	exit.Go(func() { _ = p.Do(t.Context(), func(context.Context) error { runtime.Goexit(); return nil }) })
+	exit.Wait()
+	require.Len(t, after, 2)
+	assert.NotContains(t, after, nil)
+}
+
+func TestSlowAfterAttemptSpendsTheBudget(t *testing.T) {
+	clock := retrytest.NewClock()
+	err := retry.Policy{
+		Budget: 10 * sec, Clock: clock,
+		AfterAttempt: func(context.Context, retry.Attempt) { _ = clock.Sleep(t.Context(), minute) },
+		OnRetry:      func(context.Context, retry.Attempt, time.Duration) { t.Error("no retry can follow") },
+	}.Do(t.Context(), fail)
+	gaveUp(t, err, retry.ReasonBudget)
+}
+
+func TestAttemptIsInTheContextOnlyIfAskedFor(t *testing.T) {
+	require.NoError(t, retry.Do(t.Context(), func(ctx context.Context) error {
+		_, ok := retry.AttemptFrom(ctx)
+		assert.False(t, ok)
+		return nil
+	}))
+}
+
+func TestGiveUpHooksHearEveryLoop(t *testing.T) {
+	var story []string
+	hear := func(who string) func(*retry.Error) {
+		return func(e *retry.Error) { story = append(story, fmt.Sprint(who, " ", e.Name, " ", e.GiveUpErr)) }
+	}
+	inner := retry.Policy{Name: "inner", MaxAttempts: 1, OnGiveUp: func(context.Context, *retry.Error) error { return errOther }}
+	ctx := retry.WithGiveUpHook(retry.WithGiveUpHook(t.Context(), hear("far")), nil)
+	require.NoError(t, inner.Do(ctx, succeed))
+	require.Error(t, retry.Policy{Name: "outer", MaxAttempts: 1, Budget: hour}.Do(ctx, func(ctx context.Context) error {
+		return inner.Do(retry.WithGiveUpHook(ctx, hear("near")), fail)
+	}))
+	assert.Equal(t, []string{"near inner other", "far inner other", "far outer <nil>"}, story)
 }

@@ -1,6 +1,7 @@
 package retry_test
 
 import (
+	"context"
 	"math"
 	"slices"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/retrytest"
 )
 
 func TestJitterRanges(t *testing.T) {
@@ -107,5 +109,25 @@ func TestHintIsAFloor(t *testing.T) {
 		assert.GreaterOrEqual(t, waits[0], tt.lo, name)
 		assert.LessOrEqual(t, waits[999], tt.hi, name)
 		assert.GreaterOrEqual(t, waits[999]-waits[0], (tt.hi-tt.lo)*9/10, name)
+	}
+}
+
+func TestJitterDoesNotSpoilAHintThatFits(t *testing.T) {
+	hinted := retry.WithRetryAfter(errFlaky, 30*sec)
+	for seed := range uint64(200) {
+		for _, backoff := range []retry.Backoff{nil, retry.Fixed(29 * sec), retry.Fixed(31 * sec)} {
+			for _, byDeadline := range []bool{false, true} {
+				clock := retrytest.NewClock()
+				p := retry.Policy{MaxAttempts: 2, Backoff: backoff, Budget: 33 * sec, Clock: clock, Rand: seeded(seed).Float64}
+				deadline := hour
+				if byDeadline {
+					deadline, p.Budget = p.Budget, 0
+				}
+				ctx, cancel := clock.WithTimeout(t.Context(), deadline)
+				e := gaveUp(t, p.Do(ctx, func(context.Context) error { return hinted }), retry.ReasonAttempts)
+				cancel()
+				require.GreaterOrEqual(t, e.Elapsed, 30*sec)
+			}
+		}
 	}
 }

@@ -3,6 +3,8 @@ package retry_test
 import (
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"testing"
 	"time"
 
@@ -52,5 +54,17 @@ func TestRetryAfterFindsTheHint(t *testing.T) {
 		got, ok := retry.RetryAfter(tt.err)
 		assert.Equal(t, tt.want, got, name)
 		assert.Equal(t, tt.want > 0, ok, name)
+	}
+}
+
+func TestStopEndsOneLoopOnly(t *testing.T) {
+	require.NoError(t, retry.Stop(nil))
+	for beneath, class := range map[error]retry.Class{errFlaky: retry.ClassUnknown, io.EOF: retry.ClassDropped, fs.ErrNotExist: retry.ClassPermanent} {
+		for _, stop := range []error{retry.Stop(beneath), retry.Transient(retry.Stop(beneath)), errors.Join(errOther, retry.Stop(beneath))} {
+			e := gaveUp(t, playErrors(retry.Policy{}, stop).err, retry.ReasonPermanent)
+			assert.Equal(t, 1, e.Attempts)
+			assert.ErrorIs(t, e, beneath)
+		}
+		assert.Equal(t, class, retry.Classify(playErrors(retry.Policy{}, retry.Stop(beneath)).err))
 	}
 }
