@@ -2,6 +2,10 @@
 // its pictures. From the root of the repository:
 //
 //	go run -C bench ./cmd/plots
+//
+// The study in docs/hedging.md needs testing/synctest, so it runs as a test:
+//
+//	go test -C bench ./cmd/plots -run Hedging -v -draw "$PWD/docs/hedging.png"
 package main
 
 import (
