@@ -61,8 +61,11 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // Is matches the error and the cause of a context that ended. ReasonDeadline and
 // ReasonBudget match context.DeadlineExceeded also when the call stopped early.
+// ErrOutcomeUnknown also matches where the built-in knowledge reads that in Err,
+// as in a MongoDB commit whose answer was lost.
 func (e *Error) Is(target error) bool {
 	return target == context.DeadlineExceeded && e.outOfTime() ||
+		target == ErrOutcomeUnknown && inspect(e.Err, nil).outcomeUnknown ||
 		target == context.Canceled && e.Reason == ReasonCanceled ||
 		e.cause != nil && errors.Is(e.cause, target)
 }

@@ -11,13 +11,19 @@ import (
 
 // facts is all that the loop wants to know about an error.
 type facts struct {
-	mark    Class         // the outermost class mark
-	builtIn Class         // the highest built-in verdict on any part
+	remarks
+
+	builtIn Class         // the verdict of the built-in knowledge
 	hint    time.Duration // the outermost hint
+	dial    bool          // a connection could not be made
+	timeout bool
+}
+
+// remarks is what this library's own marks and errors say.
+type remarks struct {
+	mark Class // the outermost class mark
 
 	outcomeUnknown bool
-	dial           bool // a connection could not be made
-	timeout        bool
 	realFailure    bool // some part says more than that the context ended
 
 	// The first loop that sees one of these uses it up.
@@ -27,9 +33,17 @@ type facts struct {
 // inspect gathers the facts in one walk over the tree of err. If the attempt's
 // context has ended, cause says why. It is inlined, so the result stays on the stack.
 func inspect(err, cause error) *facts {
-	w, f := walker{cause: cause}, new(facts)
-	w.walk(err, place{}, f)
+	f := new(facts)
+	f.gather(err, cause)
 	return f
+}
+
+func (f *facts) gather(err, cause error) {
+	w := walker{cause: cause}
+	v := w.walk(err, place{}, &f.remarks)
+	f.builtIn, f.hint = Class(v.Class()), v.Hint
+	f.dial, f.timeout = v.Has(recognize.Dial), v.Has(recognize.Timeout)
+	f.outcomeUnknown = f.outcomeUnknown || v.Has(recognize.OutcomeUnknown)
 }
 
 // The bounds on a walk.
@@ -47,48 +61,56 @@ type walker struct {
 
 // place is what lies above a part of an error.
 type place struct {
-	depth                int32 // in joins and inner loops
-	inDial, inContextEnd bool
+	depth        int32 // in joins and inner loops
+	above        recognize.Flags
+	inContextEnd bool
 }
 
-// walk follows a chain as far as a join. The outermost mark and hint win.
-func (w *walker) walk(err error, at place, f *facts) {
+// walk follows a chain as far as a join. It adds to r, and returns the verdict of
+// the built-in knowledge. The outermost mark and hint win.
+func (w *walker) walk(err error, at place, r *remarks) (v recognize.Verdict) {
 	for !recognize.IsNil(err) {
-		if w.parts++; w.parts > manyParts && w.mustSkip(err, at, f) {
+		if w.parts++; w.parts > manyParts && w.mustSkip(err, at, r) {
 			break
 		}
 		switch e := err.(type) {
 		case *marked:
-			f.mark, f.hint = cmp.Or(f.mark, e.class), cmp.Or(f.hint, e.hint)
-			f.progress, f.stop = f.progress || e.progress, f.stop || e.stop
+			r.mark, v.Hint = cmp.Or(r.mark, e.class), cmp.Or(v.Hint, e.hint)
+			r.progress, r.stop = r.progress || e.progress, r.stop || e.stop
+			err = e.err
+			continue
 		case *Error:
-			w.walkInnerLoop(e, at, f)
-			return
-		default:
-			w.read(err, &at, f)
+			return v.Over(w.walkInnerLoop(e, at, r))
 		}
 
-		switch e := err.(type) {
-		case interface{ WrappedErrors() []error }: // hashicorp/go-multierror, whose Unwrap hides the parts
-			w.walkJoin(e.WrappedErrors(), at, f)
-			return
-		case interface{ Unwrap() error }:
-			err = e.Unwrap()
-		case interface{ Unwrap() []error }:
-			w.walkJoin(e.Unwrap(), at, f)
-			return
-		default:
-			err = nil
+		part := recognize.Read(err, at.above)
+		if err == ErrInvalidPolicy {
+			part = part.As(recognize.Permanent)
+		}
+		v, at.above = v.Over(part), part.Beneath(at.above)
+		r.outcomeUnknown = r.outcomeUnknown || recognize.Is(err, ErrOutcomeUnknown)
+		r.notReady = r.notReady || recognize.Is(err, ErrNotReady)
+		at.inContextEnd = at.inContextEnd || w.cause != nil && w.isContextEnd(err)
+
+		var branches []error
+		if err, branches = recognize.Unwrap(err); branches != nil {
+			return v.Over(w.walkJoin(branches, at, r))
 		}
 	}
-	f.realFailure = !at.inContextEnd
+	r.realFailure = !at.inContextEnd
+	return v
+}
+
+func (w *walker) isContextEnd(err error) bool {
+	return recognize.Is(err, context.Canceled) || recognize.Is(err, context.DeadlineExceeded) ||
+		reflect.ValueOf(err).Comparable() && err == w.cause
 }
 
 // mustSkip reports whether a part of a huge error has been read before, or is
 // past the bounds. What is left unread might say that the work took effect.
-func (w *walker) mustSkip(err error, at place, f *facts) bool {
+func (w *walker) mustSkip(err error, at place, r *remarks) bool {
 	if w.parts > maxParts || at.depth > maxDepth {
-		f.outcomeUnknown = true
+		r.outcomeUnknown = true
 		return true
 	}
 	if reflect.TypeOf(err).Kind() != reflect.Pointer {
@@ -103,67 +125,45 @@ func (w *walker) mustSkip(err error, at place, f *facts) bool {
 }
 
 // walkInnerLoop reads the error of a loop that has given up.
-func (w *walker) walkInnerLoop(e *Error, at place, f *facts) {
+func (w *walker) walkInnerLoop(e *Error, at place, r *remarks) recognize.Verdict {
 	if e.Reason == ReasonThrottled { // or the outer loop would undo the Throttle
-		f.mark = cmp.Or(f.mark, ClassPermanent)
+		r.mark = cmp.Or(r.mark, ClassPermanent)
 	}
-	var inner facts
+	var inner remarks
 	at.depth++
-	w.walk(e.Err, at, &inner)
+	v := w.walk(e.Err, at, &inner)
 	if inner.notReady {
-		inner.builtIn = ClassTransient
+		v = v.As(recognize.Transient)
 	}
 	inner.progress, inner.stop, inner.notReady = false, false, false
-	f.add(&inner)
+	r.add(&inner)
+	return v
 }
 
-// read adds what one part, other than the library's own wrappers, says.
-func (w *walker) read(err error, at *place, f *facts) {
-	if recognize.IsDial(err) {
-		at.inDial, f.dial = true, true
-	}
-	f.builtIn = max(f.builtIn, Class(recognize.Part(err, at.inDial)))
-	f.timeout = f.timeout || recognize.IsTimeout(err)
-	f.outcomeUnknown = f.outcomeUnknown || recognize.Is(err, ErrOutcomeUnknown)
-	f.notReady = f.notReady || recognize.Is(err, ErrNotReady)
-	if err == ErrInvalidPolicy {
-		f.builtIn = ClassPermanent
-	}
-	if e, ok := err.(interface{ RetryAfter() time.Duration }); ok && f.hint == 0 {
-		f.hint = max(0, e.RetryAfter())
-	}
-	if w.cause != nil && !at.inContextEnd {
-		at.inContextEnd = recognize.Is(err, context.Canceled) || recognize.Is(err, context.DeadlineExceeded) ||
-			reflect.ValueOf(err).Comparable() && err == w.cause
-	}
-}
-
-// walkJoin walks the branches of a join, where the highest class and the longest hint win.
-func (w *walker) walkJoin(branches []error, at place, f *facts) {
-	var all facts
+// walkJoin walks the branches of a join, where the highest mark wins.
+func (w *walker) walkJoin(branches []error, at place, r *remarks) (v recognize.Verdict) {
+	var all, one remarks // declared in the loop, one would escape to the heap
 	at.depth++
 	for _, branch := range branches {
 		if branch != nil {
-			var one facts
-			w.walk(branch, at, &one)
-			all.mark, all.hint = max(all.mark, one.mark), max(all.hint, one.hint)
+			one = remarks{}
+			v = v.Beside(w.walk(branch, at, &one))
+			all.mark = max(all.mark, one.mark)
 			all.add(&one)
 		}
 	}
-	f.add(&all)
+	r.add(&all)
+	return v
 }
 
-// add combines f with the facts of what it wraps.
-func (f *facts) add(inner *facts) {
-	f.mark, f.hint = cmp.Or(f.mark, inner.mark), cmp.Or(f.hint, inner.hint)
-	f.builtIn = max(f.builtIn, inner.builtIn)
-	f.outcomeUnknown = f.outcomeUnknown || inner.outcomeUnknown
-	f.dial = f.dial || inner.dial
-	f.timeout = f.timeout || inner.timeout
-	f.realFailure = f.realFailure || inner.realFailure
-	f.progress = f.progress || inner.progress
-	f.stop = f.stop || inner.stop
-	f.notReady = f.notReady || inner.notReady
+// add combines r with the remarks in what it wraps.
+func (r *remarks) add(inner *remarks) {
+	r.mark = cmp.Or(r.mark, inner.mark)
+	r.outcomeUnknown = r.outcomeUnknown || inner.outcomeUnknown
+	r.realFailure = r.realFailure || inner.realFailure
+	r.progress = r.progress || inner.progress
+	r.stop = r.stop || inner.stop
+	r.notReady = r.notReady || inner.notReady
 }
 
 // onlyContextEnd reports whether the error says nothing but that its context ended.

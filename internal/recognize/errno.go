@@ -3,17 +3,34 @@
 package recognize
 
 import (
+	"io/fs"
 	"runtime"
 	"syscall"
 )
 
-func errnoClass(err error) Class {
-	errno, ok := err.(syscall.Errno)
-	if !ok {
-		return Unknown
+func errnoType(t errorType) reader {
+	if t.is("syscall", "Errno") {
+		return readErrno
 	}
+	return nil
+}
+
+func readErrno(err error, above Flags) Verdict {
+	errno := err.(syscall.Errno)
+	switch class := errnoClass(errno); {
+	case class != Unknown:
+		return cause(class)
+	case errno.Is(fs.ErrNotExist), errno.Is(fs.ErrPermission):
+		return badPath(above)
+	case errno.Temporary():
+		return Verdict{Flags: retryable}
+	}
+	return Verdict{}
+}
+
+func errnoClass(errno syscall.Errno) Class {
 	switch errno {
-	case syscall.EDQUOT:
+	case syscall.EDQUOT, syscall.ENOEXEC, syscall.E2BIG, syscall.ENAMETOOLONG:
 		return Permanent
 	case syscall.ECONNRESET, syscall.ECONNABORTED, syscall.ENETRESET, syscall.EPIPE:
 		return Dropped
@@ -30,7 +47,8 @@ func errnoClass(err error) Class {
 // names compile there too, but stand for invented values that never occur.
 func windowsClass(errno syscall.Errno) Class {
 	switch errno {
-	case 1295, 10069: // ERROR_DISK_QUOTA_EXCEEDED, WSAEDQUOT
+	case 1295, 10069, // ERROR_DISK_QUOTA_EXCEEDED, WSAEDQUOT
+		193, 216, 206: // ERROR_BAD_EXE_FORMAT, ERROR_EXE_MACHINE_TYPE_MISMATCH, ERROR_FILENAME_EXCED_RANGE
 		return Permanent
 	case 64, 109, // ERROR_NETNAME_DELETED, ERROR_BROKEN_PIPE
 		10052, 10053, 10054: // WSAENETRESET, WSAECONNABORTED, WSAECONNRESET

@@ -1,4 +1,4 @@
 package recognize
 
 // Plan 9 has no error numbers.
-func errnoClass(error) Class { return Unknown }
+func errnoType(errorType) reader { return nil }

@@ -1,38 +1,75 @@
 package recognize
 
-import "strings"
+import (
+	"reflect"
+	"strings"
+	"time"
+)
 
-func grpcText(msg string) Class {
-	rest, isStatus := strings.CutPrefix(msg, "rpc error: code = ")
-	code, desc, hasDesc := strings.Cut(rest, " desc = ")
-	if !isStatus || !hasDesc {
-		return Unknown
+const grpcStart = "rpc error: code = "
+
+var grpcTexts = []text{{starts: grpcStart, read: func(_ error, msg string, _ Flags) Verdict { return readGRPCText(msg) }}}
+
+func grpcType(t errorType) reader {
+	if t.pkg != "google.golang.org/grpc/internal/status" {
+		return nil
 	}
-	switch code {
-	case "Unknown", "Internal":
-		return Unknown
-	case "ResourceExhausted":
-		return Overloaded
-	case "Aborted", "DeadlineExceeded":
-		return Transient
-	case "Unavailable":
-		return max(Transient, grpcConnection(desc))
-	}
-	return Permanent
+	return func(err error, _ Flags) Verdict { return readGRPCText(err.Error()).after(grpcHint(err)) }
 }
 
-// grpcConnection tells a refused certificate from a refused connection. gRPC
+func readGRPCText(msg string) Verdict {
+	rest, isStatus := strings.CutPrefix(msg, grpcStart)
+	name, desc, hasDesc := strings.Cut(rest, " desc = ")
+	if !isStatus || !hasDesc {
+		return Verdict{}
+	}
+	class, known := grpcClass(name)
+	if !known || name == "ResourceExhausted" && grpcTooLarge(desc) {
+		class = Permanent
+	}
+	if name == "Unavailable" && grpcHandshakeRefused(desc) {
+		class = Permanent
+	}
+	return code(class)
+}
+
+// grpcClass judges a code by its name, in any letter case, with underscores or without.
+func grpcClass(name string) (class Class, known bool) {
+	switch strings.ToLower(strings.ReplaceAll(name, "_", "")) {
+	case "unknown", "internal":
+		return Unknown, true
+	case "resourceexhausted":
+		return Overloaded, true
+	case "unavailable", "aborted", "deadlineexceeded":
+		return Transient, true
+	case "canceled", "cancelled", "invalidargument", "notfound", "alreadyexists", "permissiondenied",
+		"failedprecondition", "outofrange", "unimplemented", "dataloss", "unauthenticated":
+		return Permanent, true
+	}
+	return Unknown, false
+}
+
+// grpcTooLarge tells a message above either side's size limit from a lack of room, which has the same code.
+func grpcTooLarge(desc string) bool {
+	return startsWithAny(desc,
+		"grpc: received message",
+		"grpc: message after decompression",
+		"grpc: message too large",
+		"trying to send message larger than max")
+}
+
+// grpcHandshakeRefused tells a refused certificate from a refused connection. gRPC
 // gives both the same code and flattens the cause into text, so this peels off
 // its fixed layers and looks at what the cause starts with.
-func grpcConnection(desc string) Class {
+func grpcHandshakeRefused(desc string) bool {
 	desc = strings.TrimPrefix(desc, "last connection error: ")
-	cause, ok := strings.CutPrefix(desc, `connection error: desc = "`)
+	why, ok := strings.CutPrefix(desc, `connection error: desc = "`)
 	if !ok {
-		return Unknown
+		return false
 	}
-	cause = strings.TrimPrefix(cause, "transport: authentication handshake failed: ")
-	cause = strings.TrimPrefix(cause, "error reading server preface: ")
-	return max(tlsText(cause), permanentIf(cause,
+	why = strings.TrimPrefix(why, "transport: authentication handshake failed: ")
+	why = strings.TrimPrefix(why, "error reading server preface: ")
+	return match(tlsTexts, nil, why, 0).Class() == Permanent || startsWithAny(why,
 		"x509: ",
 		"tls: failed to verify certificate",
 		"tls: first record does not look like a TLS handshake",
@@ -43,5 +80,19 @@ func grpcConnection(desc string) Class {
 		"remote error: tls: expired certificate",
 		"remote error: tls: unknown certificate",
 		"remote error: tls: certificate required",
-		"remote error: tls: protocol version not supported"))
+		"remote error: tls: protocol version not supported")
+}
+
+// grpcHint reads RetryInfo from its bytes. Status.Details would decode it only
+// in a program that happens to link the errdetails package.
+func grpcHint(err error) time.Duration {
+	defer ignorePanic()
+	grpcStatus := call(reflect.ValueOf(err).MethodByName("GRPCStatus"))
+	details := field(call(grpcStatus.MethodByName("Proto")), "Details")
+	for i := range lengthOf(details) {
+		if detail := details.Index(i); strings.HasSuffix(stringOf(field(detail, "TypeUrl")), "/"+retryInfoName) {
+			return retryInfoDelay(valueOf[[]byte](field(detail, "Value")))
+		}
+	}
+	return 0
 }

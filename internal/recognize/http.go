@@ -1,66 +1,117 @@
 package recognize
 
-import "errors"
+import (
+	"reflect"
+	"strings"
+	"time"
 
-func httpClass(err error) Class {
-	switch e := err.(type) {
-	case interface{ HTTPStatusCode() int }:
-		return statusClass(e.HTTPStatusCode())
-	case interface{ StatusCode() int }:
-		return statusClass(e.StatusCode())
+	"github.com/retry/retry/internal/httphint"
+)
+
+// header is an http.Header.
+type header = map[string][]string
+
+// status judges a response. h may be nil.
+func status(rank answer, statusCode int, h header) Verdict {
+	if statusCode < 400 || statusCode > 599 {
+		return Verdict{}
 	}
-	return Unknown
+	class := statusClass(statusCode)
+	if (statusCode == 403 || statusCode == 413) && httphint.Limited(h) {
+		class = Overloaded
+	}
+	if class == Unknown || class == Permanent {
+		if should, _ := httphint.ShouldRetry(h); should {
+			class = Transient
+		}
+	}
+	return ranked(rank, class).with(failedStatus).after(headerHint(h))
 }
 
-func statusClass(status int) Class {
-	switch status {
-	case 429, 503:
+func headerHint(h header) time.Duration {
+	if len(h) == 0 {
+		return 0 // spare the clock
+	}
+	return httphint.Wait(h, time.Now())
+}
+
+func statusClass(statusCode int) Class {
+	switch statusCode {
+	case 429, 503, 529:
 		return Overloaded
-	case 408, 425, 500, 502, 504:
+	case 408, 425, 500, 502, 504,
+		421: // the wrong server, so another connection can help
 		return Transient
-	case 501, 505:
+	case 501, 505,
+		511: // a captive portal wants a person to log in
 		return Permanent
 	}
-	if status/100 == 4 {
+	if statusCode/100 == 4 {
 		return Permanent
 	}
 	return Unknown
 }
 
-// httpText knows the requests that net/http refuses to send.
-func httpText(msg string) Class {
-	return permanentIf(msg,
-		`unsupported protocol scheme "`,
-		"http: server gave HTTP response to HTTPS client",
-		"http: no Host in request URL",
-		"http: nil Request.",
-		"net/http: invalid header ",
-		"net/http: invalid trailer ",
-		"net/http: invalid method ",
-		unwritableURL)
+// responseHeader returns the headers of an *http.Response, or of a struct that embeds one.
+func responseHeader(response reflect.Value) header { return valueOf[header](field(response, "Header")) }
+
+func responseStatus(response reflect.Value) int { return intOf(field(response, "StatusCode")) }
+
+func httpType(t errorType) reader {
+	switch {
+	case t.under("net/http"), t.under("golang.org/x/net/http2"):
+		// net/http has a copy of the second package, with a prefix on each name.
+		if name := strings.TrimPrefix(t.name, "http2"); name == "GoAwayError" || name == "StreamError" {
+			return always(cause(Dropped))
+		}
+	case t.is("github.com/retry/retry/retryhttp", "requestError"): // our own url.Error
+		return always(Verdict{Flags: httpRequest})
+	}
+	return nil
 }
 
 const unwritableURL = "net/http: can't write control character in Request.URL"
+
+var httpTexts = []text{
+	// Requests that net/http refuses to send.
+	{starts: `unsupported protocol scheme "`, class: Permanent, flags: neverSent},
+	{starts: "http: server gave HTTP response to HTTPS client", class: Permanent, flags: neverSent},
+	{starts: "http: no Host in request URL", class: Permanent, flags: neverSent},
+	{starts: "http: nil Request.", class: Permanent, flags: neverSent},
+	{starts: "net/http: invalid header ", class: Permanent, flags: neverSent},
+	{starts: "net/http: invalid trailer ", class: Permanent, flags: neverSent},
+	{starts: "net/http: invalid method ", class: Permanent, flags: neverSent},
+	{starts: unwritableURL, class: Permanent, flags: neverSent},
+
+	// Redirects that the client refuses to follow.
+	{starts: "stopped after ", read: readRedirectLimit},
+	{starts: `failed to parse Location header "`, class: Permanent},
+
+	{is: "http: server closed idle connection", class: Dropped},
+	{is: "http2: client connection lost", class: Dropped},
+	{is: "http2: client conn is closed", class: Dropped},
+	{starts: "http2: Transport received Server's graceful shutdown GOAWAY", class: Dropped},
+	{starts: "http2: Transport received GOAWAY from server", class: Dropped},
+	{starts: "http2: Transport: cannot retry err [", class: Dropped}, // a GOAWAY or a reset, as text
+}
+
+// readRedirectLimit takes any number, as a CheckRedirect often copies the default's words.
+func readRedirectLimit(_ error, msg string, _ Flags) Verdict {
+	if strings.TrimLeft(strings.TrimPrefix(msg, "stopped after "), "0123456789") == " redirects" {
+		return cause(Permanent)
+	}
+	return Verdict{}
+}
 
 // RefusedOnceConnected reports whether an error that came after a connection was
 // made still proves that the server saw no request. In TLS 1.3 the verdict on a
 // client's certificate arrives that late.
 func RefusedOnceConnected(err error) bool {
-	for ; !IsNil(err); err = errors.Unwrap(err) {
-		if alertClass(err) == Permanent || plainText(err) == unwritableURL {
-			return true
-		}
-	}
-	return false
+	return inChain(err, func(part error) bool { return isRefusingAlert(part) || plainText(part) == unwritableURL })
 }
 
 // NeverSent reports whether an error from an HTTP transport proves that the
 // server saw no request. Joined errors prove nothing: one part may have got through.
 func NeverSent(err error) bool {
-	for ; !IsNil(err); err = errors.Unwrap(err) {
-		if IsDial(err) || tlsClass(err) == Permanent || httpText(plainText(err)) == Permanent {
-			return true
-		}
-	}
-	return false
+	return inChain(err, func(part error) bool { return Read(part, 0).Has(Dial | neverSent) })
 }

@@ -5,38 +5,82 @@ import (
 	"strings"
 )
 
-const (
-	mysqlPackage         = "github.com/go-sql-driver/mysql"
-	mysqlLockWaitTimeout = 1205
-)
+// mysqlTexts are from go-sql-driver/mysql.
+var mysqlTexts = []text{
+	{starts: "Error ", read: readMySQL},
+	{is: "invalid connection", class: Dropped}, // all that the driver tells of a broken connection
+	{starts: "packet for query is too large", class: Permanent},
+}
 
-func mysqlText(msg string) Class {
-	if msg == "invalid connection" { // all that the driver tells of a broken connection
-		return Dropped
+func mysqlType(t errorType) reader {
+	if t.pkg == "github.com/go-sql-driver/mysql" {
+		return byText(mysqlTexts)
 	}
-	number, state, ok := parseMySQL(msg)
-	if !ok {
-		return Unknown
+	return nil
+}
+
+// readMySQL reads "Error 1213 (40001): " or "Error 1040: " at the start of msg.
+func readMySQL(_ error, msg string, _ Flags) Verdict {
+	head, words, hasWords := strings.Cut(strings.TrimPrefix(msg, "Error "), ": ")
+	digits, state, _ := strings.Cut(head, " (")
+	number, err := strconv.ParseUint(digits, 10, 16)
+	if !hasWords || err != nil {
+		return Verdict{}
 	}
+	state = strings.TrimSuffix(state, ")")
+
+	switch {
+	case mysqlConflict(number):
+		return code(Transient).with(notCommitted)
+	case number == 1836, number == 1290 && (strings.Contains(words, "read-only") || strings.Contains(words, "read_only")):
+		return code(Transient).with(notCommitted | readOnly)
+	case number == 1305 && strings.HasPrefix(words, "SAVEPOINT "): // a deadlock takes the savepoints with it
+		return ranked(rankEcho, Permanent).with(stateFlags(state))
+	case number == 4031 && strings.HasPrefix(words, "The client was disconnected"): // MariaDB has another 4031
+		return code(Dropped).with(commitInDoubt)
+	}
+	if class := mysqlClass(number); class != Unknown {
+		return code(class).with(stateFlags(state))
+	}
+	return stateVerdict(state)
+}
+
+// mysqlConflict knows the ways to lose against another transaction that have no state to say so.
+func mysqlConflict(number uint64) bool {
 	switch number {
-	case 1040, 1203, 1226: // limits of the server and of one user; the last two share a state with syntax errors
+	case 1205, 3572, // a lock timed out, or NOWAIT
+		1020,                   // MariaDB: the row has changed since the snapshot
+		3101,                   // group replication refused the commit
+		8002, 8022, 8028, 9007: // TiDB: a write conflict, or a change of the schema
+		return true
+	}
+	return false
+}
+
+// mysqlClass knows the numbers whose state says too little or misleads, in MySQL
+// and MariaDB. From 3060 up the two number their errors apart.
+func mysqlClass(number uint64) Class {
+	switch number {
+	case 1040, 1203, 1226, 1461, 1637: // limits of the server and of one user; some share a state with syntax errors
 		return Overloaded
 	case 1053, 1927: // shutting down, connection killed
 		return Dropped
-	case mysqlLockWaitTimeout:
+	case 1412, 1615, 3058: // the table has changed under a statement; a deadlock of named locks
 		return Transient
-	}
-	return stateClass(state)
-}
 
-// parseMySQL reads "Error 1213 (40001): " or "Error 1040: " at the start of msg.
-func parseMySQL(msg string) (number uint64, state string, ok bool) {
-	rest, isError := strings.CutPrefix(msg, "Error ")
-	head, _, hasText := strings.Cut(rest, ": ")
-	if !isError || !hasText {
-		return 0, "", false
+	case 1261, 1262, 1265, 1300, 1364, 1366, 1369, 1411, 1423, 1470, 1525, 1526, 1977, // bad data
+		1153, 1390, // too large a statement
+		1007, 1008, 1093, 1111, 1116, 1117, 1175, 1191, 1193, 1210, 1215, 1221, 1267, 1270, 1271, 1273, // a bad statement
+		1288, 1298, 1347, 1348, 1356, 1396, 1442, 1449, 1471, 1553, 1819, 1821, 1822, 1824, 1826, 1828, 1829, 1830, 3008,
+		1130, 1251, 1820, 1862: // a refused login
+		return Permanent
+	case 3819, 3105, 3636, 3730, 3780, 3854, 3903, 3904, 3907, 3934, // MySQL: bad data or a bad statement
+		3140, 3141, 3143, 3144, 3146, 3149, 3150, 3151, 3156, 3157, 3158, // JSON
+		3685, 3688, 3689, 3691, 3692, 3693, 3696, 3697, // a regular expression
+		3118, 3159: // a locked account; TLS is required
+		return Permanent
+	case 1901, 1906, 4037, 4038, 4042, 4078, 4079, 4084, 4099, 4151: // the same kinds in MariaDB
+		return Permanent
 	}
-	digits, state, _ := strings.Cut(head, " (")
-	number, err := strconv.ParseUint(digits, 10, 16)
-	return number, strings.TrimSuffix(state, ")"), err == nil
+	return Unknown
 }

@@ -5,53 +5,63 @@ import (
 	"net/url"
 )
 
-func networkClass(err error) Class {
-	switch e := err.(type) {
-	case *net.AddrError, *net.ParseError, net.InvalidAddrError, net.UnknownNetworkError,
-		url.EscapeError, url.InvalidHostError:
-		return Permanent
-	case *url.Error:
-		if e.Op == "parse" {
-			return Permanent
+var networkTexts = []text{
+	{is: "missing address", class: Permanent},                         // as from an unset variable
+	{is: "username/password authentication failed", class: Permanent}, // at a SOCKS proxy
+}
+
+func networkType(t errorType) reader {
+	switch {
+	case t.is("net", "OpError"):
+		return readOpError
+	case t.is("net", "DNSError"):
+		return readDNSError
+	case t.is("net/url", "Error"):
+		return readURLError
+	case t.is("net", "AddrError"), t.is("net", "ParseError"), t.is("net", "InvalidAddrError"), t.is("net", "UnknownNetworkError"),
+		t.is("net/url", "EscapeError"), t.is("net/url", "InvalidHostError"),
+		t.pkg == "net/netip": // its only errors are about malformed addresses
+		return always(cause(Permanent))
+	}
+	return nil
+}
+
+func readOpError(err error, _ Flags) Verdict {
+	if op := err.(*net.OpError).Op; op == "dial" || op == "proxyconnect" {
+		return cause(Transient).with(Dial)
+	}
+	return Verdict{}
+}
+
+func readDNSError(err error, _ Flags) Verdict {
+	if err.(*net.DNSError).Err == "unknown port" {
+		return cause(Permanent).with(Dial)
+	}
+	return cause(Transient).with(Dial) // also "no such host": a name may appear when its service starts
+}
+
+func readURLError(err error, _ Flags) Verdict {
+	if err.(*url.Error).Op == "parse" {
+		return cause(Permanent)
+	}
+	return Verdict{Flags: httpRequest}
+}
+
+type timeouter interface{ Timeout() bool }
+
+func timeoutMethod(t errorType) reader {
+	if !implements[timeouter](t) || onlyForwards(t) {
+		return nil
+	}
+	return func(err error, _ Flags) Verdict {
+		if err.(timeouter).Timeout() {
+			return cause(Transient).with(Timeout)
 		}
-	case *net.DNSError:
-		if e.Err == "unknown port" {
-			return Permanent
-		}
-		return Transient // also "no such host": a name may appear when its service starts
+		return Verdict{}
 	}
-	if IsDial(err) || IsTimeout(err) {
-		return Transient
-	}
-	return Unknown
 }
 
-// networkText knows the dial to an empty address, as from an unset variable.
-func networkText(msg string) Class {
-	if msg == "missing address" {
-		return Permanent
-	}
-	return Unknown
-}
-
-// IsDial reports whether err itself says that no connection was made.
-func IsDial(err error) bool {
-	switch e := err.(type) {
-	case *net.OpError:
-		return e.Op == "dial" || e.Op == "proxyconnect"
-	case *net.DNSError:
-		return true
-	}
-	return false
-}
-
-// IsTimeout reports whether err itself says that time ran out.
-func IsTimeout(err error) bool {
-	switch e := err.(type) {
-	case *net.OpError, *url.Error:
-		return false // these only ask what they wrap, which gets its own turn
-	case interface{ Timeout() bool }:
-		return e.Timeout()
-	}
-	return false
+// onlyForwards knows the wrappers whose Timeout asks what they wrap, which gets its own turn.
+func onlyForwards(t errorType) bool {
+	return t.is("net", "OpError") || t.is("net/url", "Error") || t.is("os", "SyscallError")
 }

@@ -9,55 +9,65 @@ import (
 	"os/exec"
 )
 
-// sentinel is one of the standard library's error values.
-type sentinel struct {
+// sentinelClasses has the standard library's error values, the gravest first.
+var sentinelClasses = [...]struct {
 	err   error
-	text  string // its message, which is quicker to compare than an interface
 	class Class
+}{
+	{context.Canceled, Permanent},
+	{fs.ErrNotExist, Permanent},
+	{fs.ErrPermission, Permanent},
+	{exec.ErrNotFound, Permanent},
+	{exec.ErrDot, Permanent},
+	{sql.ErrNoRows, Permanent},
+	{io.EOF, Dropped},
+	{io.ErrUnexpectedEOF, Dropped},
+	{driver.ErrBadConn, Dropped},
+	{sql.ErrConnDone, Dropped},
+	{context.DeadlineExceeded, Transient}, // the value itself is no plain error, but a timeout
 }
 
-func known(err error, class Class) sentinel { return sentinel{err, err.Error(), class} }
-
-// sentinels has the highest rank first.
-var sentinels = [...]sentinel{
-	known(context.Canceled, Permanent),
-	known(fs.ErrNotExist, Permanent),
-	known(fs.ErrPermission, Permanent),
-	known(exec.ErrNotFound, Permanent),
-	known(exec.ErrDot, Permanent),
-	known(sql.ErrNoRows, Permanent),
-	known(io.EOF, Dropped),
-	known(io.ErrUnexpectedEOF, Dropped),
-	known(driver.ErrBadConn, Dropped),
-	known(context.DeadlineExceeded, Transient), // the value itself is no plain error, but a timeout
-}
-
-// sentinelClass judges a plain error, whose message is msg, by being a sentinel.
-func sentinelClass(err error, msg string, inDial bool) Class {
-	for i := range sentinels {
-		if s := &sentinels[i]; msg == s.text && err == s.err {
-			return s.classIn(inDial)
-		}
+// sentinels finds those values by their messages. Another error with the same message is not one of them.
+var sentinels = func() (texts []text) {
+	for _, s := range sentinelClasses {
+		texts = append(texts, text{is: s.err.Error(), read: func(err error, _ string, above Flags) Verdict {
+			if err != s.err {
+				return Verdict{}
+			}
+			return sentinelVerdict(s.err, s.class, above)
+		}})
 	}
-	return Unknown
-}
+	return texts
+}()
 
-// matcherClass judges an error by the sentinel that its Is method claims.
-func matcherClass(err error, inDial bool) Class {
-	if matcher, ok := err.(interface{ Is(error) bool }); ok {
-		for i := range sentinels {
-			if s := &sentinels[i]; matcher.Is(s.err) {
-				return s.classIn(inDial)
+// isMethod judges an error by the sentinel that its Is method claims.
+func isMethod(t errorType) reader {
+	if !implements[matcher](t) || t.is("syscall", "Errno") { // which has a quicker reader
+		return nil
+	}
+	return func(err error, above Flags) Verdict {
+		m := err.(matcher)
+		for _, s := range &sentinelClasses {
+			if m.Is(s.err) {
+				return sentinelVerdict(s.err, s.class, above)
 			}
 		}
+		return Verdict{}
 	}
-	return Unknown
 }
 
-func (s *sentinel) classIn(dial bool) Class {
-	// A Unix socket appears, and gets its mode, when its service starts.
-	if dial && (s.err == fs.ErrNotExist || s.err == fs.ErrPermission) {
-		return Transient
+func sentinelVerdict(sentinel error, class Class, above Flags) Verdict {
+	if sentinel == fs.ErrNotExist || sentinel == fs.ErrPermission {
+		return badPath(above)
 	}
-	return s.class
+	return cause(class)
+}
+
+// badPath judges a path that is missing or forbidden. A Unix socket appears, and
+// gets its mode, when its service starts.
+func badPath(above Flags) Verdict {
+	if above&Dial != 0 {
+		return cause(Transient)
+	}
+	return cause(Permanent)
 }

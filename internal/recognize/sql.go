@@ -1,27 +1,43 @@
 package recognize
 
-import "errors"
+import "slices"
+
+var sqlTexts = []text{
+	{is: "sql: database is closed", class: Permanent},
+	{starts: `sql: unknown driver "`, class: Permanent},
+	{starts: "sql: expected ", class: Permanent}, // another number of arguments
+}
 
 type sqlStater interface{ SQLState() string }
 
-func sqlClass(err error) Class {
-	if e, ok := err.(sqlStater); ok {
-		return stateClass(e.SQLState())
+func sqlStateMethod(t errorType) reader {
+	if !implements[sqlStater](t) {
+		return nil
 	}
-	return Unknown
+	return func(err error, _ Flags) Verdict {
+		state := err.(sqlStater).SQLState()
+		if v, special := postgresSpecialCase(err, state); special {
+			return v.with(stateFlags(state))
+		}
+		return stateVerdict(state)
+	}
 }
+
+func stateVerdict(state string) Verdict { return code(stateClass(state)).with(stateFlags(state)) }
 
 func stateClass(state string) Class {
 	switch state {
 	case "40003", "08007": // the server itself does not know whether the work took effect
 		return Permanent
-	case "08003", "08006", "57P01", "57P02":
+	case "08003", "08006", "57P01", "57P02",
+		"57P05", "25P03", "25P04": // the server ended a session or transaction that lasted too long
 		return Dropped
-	case "40001", "40P01", "55P03", "57P03", "08001", "08004":
+	case "40001", "40P01", "55P03", "57P03", "08001", "08004",
+		"25006": // read-only, as after a failover
 		return Transient
 	}
 	switch stateGroup(state) {
-	case "0A", "22", "23", "28", "3D", "42":
+	case "0A", "21", "22", "23", "28", "2B", "3D", "3F", "42", "44", "54":
 		return Permanent
 	case "53":
 		return Overloaded
@@ -29,12 +45,21 @@ func stateClass(state string) Class {
 	return Unknown
 }
 
-// pgxText knows what pgx says when it has found its connection broken.
-func pgxText(msg string) Class {
-	if msg == "conn closed" {
-		return Dropped
+func stateFlags(state string) Flags {
+	switch stateGroup(state) {
+	case "", "08", // the connection failed
+		"57", "70", // the session was interrupted, perhaps after the commit
+		"58", "XX", // the server failed, perhaps while it wrote its log
+		"HY": // MySQL's "any other error"
+		return commitInDoubt
 	}
-	return Unknown
+	switch state {
+	case "40003":
+		return commitInDoubt
+	case "25006":
+		return notCommitted | readOnly
+	}
+	return notCommitted
 }
 
 // stateGroup returns what the SQL standard calls the class of a state, and ""
@@ -47,35 +72,33 @@ func stateGroup(state string) string {
 }
 
 // RolledBack reports whether an error from COMMIT proves that the transaction
-// did not take effect. Only an answer from the server can.
+// did not take effect. Only an answer from the server can, and in a join every
+// branch must be one.
 func RolledBack(err error) bool {
-	for ; !IsNil(err); err = errors.Unwrap(err) {
-		if e, ok := err.(sqlStater); ok {
-			return stateProvesRollback(e.SQLState())
+	left := searchLimit
+	return rolledBack(err, &left)
+}
+
+func rolledBack(err error, left *int) bool {
+	for ; !IsNil(err) && *left > 0; *left-- {
+		if v := Read(err, 0); v.Has(notCommitted | commitInDoubt | OutcomeUnknown) {
+			return v.Has(notCommitted)
 		}
-		msg := plainText(err)
-		if packageOf(err) == mysqlPackage {
-			msg = err.Error()
-		}
-		if number, state, ok := parseMySQL(msg); ok {
-			return number == mysqlLockWaitTimeout || stateProvesRollback(state)
-		}
-		// pgx and lib/pq, when an earlier statement had already aborted the transaction.
-		if msg == "commit unexpectedly resulted in rollback" ||
-			msg == "pq: could not complete operation in a failed transaction" {
-			return true
+		var branches []error
+		if err, branches = Unwrap(err); len(branches) > 0 {
+			*left--
+			return !slices.ContainsFunc(branches, func(branch error) bool { return !rolledBack(branch, left) })
 		}
 	}
 	return false
 }
 
-func stateProvesRollback(state string) bool {
-	switch stateGroup(state) {
-	case "", "08", // the connection failed
-		"57", "70", // the session was interrupted, perhaps after the commit
-		"58", "XX", // the server failed, perhaps while it wrote its log
-		"HY": // MySQL's "any other error"
-		return false
-	}
-	return state != "40003"
+// ReadOnly reports whether some part of err says that the database takes no writes.
+func ReadOnly(err error) bool { return flagged(err, readOnly) }
+
+// LeftOpen reports whether an error from COMMIT may have left the transaction open.
+func LeftOpen(err error) bool { return flagged(err, leftOpen) }
+
+func flagged(err error, flag Flags) bool {
+	return inTree(err, func(part error) bool { return Read(part, 0).Has(flag) })
 }

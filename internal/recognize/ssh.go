@@ -1,26 +1,39 @@
 package recognize
 
-func sshText(msg string) Class {
-	return permanentIf(msg,
-		"ssh: unable to authenticate",
-		"ssh: too many authentication attempts",
-		`ssh: disconnect, reason 2: "too many authentication `,
-		`ssh: disconnect, reason 2: "Too many authentication `, // as OpenSSH spells it
-		"ssh: no common algorithm",
-		"ssh: host key mismatch",
-		"ssh: non-certificate host key",
-		"ssh: no authorities for hostname",
-		"ssh: cert has expired",
-		`ssh: principal "`,
-		"knownhosts: key mismatch",
-		"knownhosts: key is unknown",
-		"knownhosts: key is revoked")
+var sshTexts = []text{
+	{starts: "ssh: unable to authenticate", class: Permanent},
+	{starts: "ssh: too many authentication attempts", class: Permanent},
+	{starts: `ssh: disconnect, reason 2: "too many authentication `, class: Permanent},
+	{starts: `ssh: disconnect, reason 2: "Too many authentication `, class: Permanent}, // as OpenSSH spells it
+	{starts: "ssh: disconnect, reason 14: ", class: Permanent},                         // no more methods of authentication
+	// The last method was keyboard-interactive, and the server refused it (51) without a prompt (60).
+	{is: "ssh: unexpected message type 51 (expected 60)", class: Permanent},
+	{starts: "ssh: no common algorithm", class: Permanent},
+	{starts: "ssh: no common public key signature algorithm", class: Permanent},
+
+	{starts: "ssh: host key mismatch", class: Permanent},
+	{starts: "ssh: non-certificate host key", class: Permanent},
+	{starts: "ssh: no authorities for hostname", class: Permanent},
+	{starts: "ssh: cert has expired", class: Permanent},
+	{starts: "ssh: certificate serial ", class: Permanent}, // and then "revoked"
+	{starts: "ssh: certificate signature does not verify", class: Permanent},
+	{starts: "ssh: certificate presented as a host key has type", class: Permanent},
+	{starts: "ssh: unsupported critical option", class: Permanent},
+	{starts: `ssh: principal "`, class: Permanent},
+	{starts: "knownhosts: key mismatch", class: Permanent},
+	{starts: "knownhosts: key is unknown", class: Permanent},
+	{starts: "knownhosts: key is revoked", class: Permanent},
 }
 
-// sftpText is short because pkg/sftp turns a missing path and a denied one into fs errors.
-func sftpText(msg string) Class {
-	if msg == "connection lost" {
-		return Dropped
+// sftpTexts is short because pkg/sftp turns a missing path and a denied one into fs errors.
+var sftpTexts = []text{{is: "connection lost", class: Dropped}}
+
+func sshType(t errorType) reader {
+	switch t.pkg {
+	case "golang.org/x/crypto/ssh", "golang.org/x/crypto/ssh/knownhosts":
+		return byText(sshTexts)
+	case "github.com/pkg/sftp":
+		return byText(sftpTexts)
 	}
-	return Unknown
+	return nil
 }

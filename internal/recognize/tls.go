@@ -1,28 +1,47 @@
 package recognize
 
-import (
-	"crypto/tls"
-	"crypto/x509"
-	"reflect"
-)
+import "reflect"
 
-func tlsClass(err error) Class {
-	switch err.(type) {
-	case *tls.CertificateVerificationError, tls.RecordHeaderError,
-		x509.UnknownAuthorityError, x509.HostnameError, x509.CertificateInvalidError,
-		x509.SystemRootsError, x509.ConstraintViolationError, x509.InsecureAlgorithmError,
-		x509.UnhandledCriticalExtension:
-		return Permanent
-	}
-	return alertClass(err)
+var tlsTexts = []text{
+	{starts: "tls: server selected unsupported protocol version", class: Permanent},
+	{starts: "tls: no supported versions satisfy", class: Permanent},
+	{starts: "tls: either ServerName or InsecureSkipVerify", class: Permanent},
 }
 
-func alertClass(err error) Class {
+var refusedHandshake = cause(Permanent).with(neverSent)
+
+func tlsType(t errorType) reader {
+	switch t.pkg {
+	case "crypto/tls":
+		if t.name == "CertificateVerificationError" || t.name == "RecordHeaderError" {
+			return always(refusedHandshake)
+		}
+		if t.Kind() == reflect.Uint8 {
+			return readAlert
+		}
+	case "crypto/x509":
+		switch t.name {
+		case "UnknownAuthorityError", "HostnameError", "CertificateInvalidError", "SystemRootsError",
+			"ConstraintViolationError", "InsecureAlgorithmError", "UnhandledCriticalExtension":
+			return always(refusedHandshake)
+		}
+	}
+	return nil
+}
+
+func readAlert(err error, _ Flags) Verdict {
+	if isRefusingAlert(err) {
+		return refusedHandshake
+	}
+	return Verdict{}
+}
+
+func isRefusingAlert(err error) bool {
 	// An alert from the peer has an unexported type, which tls.AlertError does
 	// not match. Both are the alert's number in a byte.
 	alert := reflect.ValueOf(err)
-	if alert.Kind() != reflect.Uint8 || packageOf(err) != "crypto/tls" {
-		return Unknown
+	if alert.Kind() != reflect.Uint8 || alert.Type().PkgPath() != "crypto/tls" {
+		return false
 	}
 	switch alert.Uint() {
 	case 40, // handshake_failure: no shared cipher, or TLS 1.2 without a client certificate
@@ -30,14 +49,7 @@ func alertClass(err error) Class {
 		48, 49, // unknown_ca, access_denied
 		70, 71, // protocol_version, insufficient_security
 		116: // certificate_required
-		return Permanent
+		return true
 	}
-	return Unknown
-}
-
-func tlsText(msg string) Class {
-	return permanentIf(msg,
-		"tls: server selected unsupported protocol version",
-		"tls: no supported versions satisfy",
-		"tls: either ServerName or InsecureSkipVerify")
+	return false
 }

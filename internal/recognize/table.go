@@ -1,0 +1,84 @@
+package recognize
+
+import "reflect"
+
+// recognizer is one row of the table.
+type recognizer struct {
+	scope scope
+
+	// forType returns the reader for errors of a type, or nil. It is asked once for each type.
+	forType func(errorType) reader
+
+	// texts are the library's plain errors: those from errors.New, or from fmt.Errorf without %w.
+	texts []text
+}
+
+// scope says which types a row is asked about.
+type scope int
+
+const (
+	library  scope = iota // those that no earlier library has taken for its own
+	anyType               // all
+	unlisted              // those that no library has taken
+)
+
+// table is all the built-in knowledge. Of two hints in one error the earlier row's counts.
+var table = [...]recognizer{
+	{scope: anyType, forType: retryAfterMethod},
+
+	{forType: awsType},
+	{forType: azureType},
+	{forType: connectType},
+	{forType: errnoType},
+	{forType: googleType},
+	{texts: gormTexts},
+	{forType: grpcType, texts: grpcTexts},
+	{forType: httpType, texts: httpTexts},
+	{forType: kafkaType, texts: kafkaTexts},
+	{forType: kubernetesType},
+	{forType: mongoType, texts: mongoTexts},
+	{forType: mysqlType, texts: mysqlTexts},
+	{forType: natsType, texts: natsTexts},
+	{forType: networkType, texts: networkTexts},
+	{forType: oauth2Type},
+	{forType: parseType},
+	{forType: postgresType, texts: postgresTexts},
+	{texts: connectRefusals},
+	{forType: redisType, texts: redisTexts},
+	{forType: replyType},
+	{texts: sentinels},
+	{texts: sqlTexts},
+	{forType: sqliteType},
+	{forType: sqlServerType},
+	{forType: sshType, texts: sshTexts},
+	{forType: tlsType, texts: tlsTexts},
+
+	{scope: anyType, forType: timeoutMethod},
+	{scope: anyType, forType: isMethod},
+	{scope: anyType, forType: sqlStateMethod},
+
+	{scope: unlisted, forType: retryAfterField},
+	{scope: unlisted, forType: anyStatus},
+	{scope: unlisted, forType: awsStyleCode},
+	{scope: unlisted, forType: grpcStyleCode},
+	{scope: unlisted, forType: retryableMethod},
+}
+
+// choose goes through the table for a type that has not been seen before.
+func choose(t reflect.Type) (readers []reader) {
+	described, listed := describe(t), false
+	for i := range table {
+		row := &table[i]
+		if row.forType == nil || listed && row.scope != anyType {
+			continue
+		}
+		if read := row.forType(described); read != nil {
+			readers = append(readers, read)
+			listed = listed || row.scope == library
+		}
+	}
+	return readers
+}
+
+// always returns the reader for a type that says it all.
+func always(v Verdict) reader { return func(error, Flags) Verdict { return v } }

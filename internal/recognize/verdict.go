@@ -1,0 +1,167 @@
+package recognize
+
+import (
+	"cmp"
+	"time"
+)
+
+// Class mirrors retry.Class, which cannot be imported from here. The values rise
+// with their gravity, so max settles a disagreement.
+type Class int
+
+// The classes, as documented in the root package.
+const (
+	Unknown Class = iota
+	Transient
+	Dropped
+	Overloaded
+	Permanent
+)
+
+// Verdict is what is known of an error, or of several that have been combined.
+// It has no more than four fields, so that the compiler keeps it in registers.
+type Verdict struct {
+	Hint  time.Duration
+	Flags Flags
+
+	// cause is the Class of what happened on this side: a reset, a timeout, a
+	// missing file. Nothing outranks it, and only a graver class replaces it.
+	cause uint8
+
+	// answer is what the other side said.
+	answer answer
+}
+
+// answer is a class with the rank of its evidence in the bits above, so that max
+// picks the better evidence, and between equals the graver class.
+type answer uint8
+
+// The ranks, rising.
+const (
+	rankParse         answer = (iota + 1) << 3 // the answer could not be parsed
+	rankGeneralStatus                          // a status in a field of an unlisted type
+	rankGeneral                                // a code or a wait in an unlisted type
+	rankStatus                                 // a bare HTTP status
+	rankGeneralAWS                             // one of AWS's codes in an unlisted type
+	rankEcho                                   // a code that another failure may have provoked
+	rankCode                                   // a specific code
+
+	classBits answer = 1<<3 - 1
+)
+
+// Flags are the facts about an error besides its class.
+type Flags uint16
+
+// The flags.
+const (
+	OutcomeUnknown Flags = 1 << iota // the work may have taken effect
+	Dial                             // no connection was made
+	Timeout                          // time ran out
+
+	neverSent     // from an HTTP transport, it proves that the server saw no request
+	notCommitted  // as the answer to COMMIT, it proves that nothing was committed
+	commitInDoubt // it is an answer from a database that proves no such thing
+	leftOpen      // as the answer to COMMIT, it may have left the transaction open
+	readOnly      // the database takes no writes
+	failedStatus  // there is an HTTP status of 400 or more, with a class or without
+	retryable     // the error says of itself that a retry may help
+	provoking     // a branch of a join is a failure of which another may be the echo
+	httpRequest   // what it wraps came from an HTTP transport
+	quoting       // what it wraps is the words of a server
+)
+
+func cause(class Class) Verdict { return Verdict{cause: uint8(class)} }
+
+func code(class Class) Verdict { return ranked(rankCode, class) }
+
+func ranked(rank answer, class Class) Verdict {
+	if class == Unknown {
+		return Verdict{}
+	}
+	return Verdict{answer: rank | answer(class)}
+}
+
+func (v Verdict) with(flags Flags) Verdict {
+	v.Flags |= flags
+	return v
+}
+
+func (v Verdict) after(hint time.Duration) Verdict {
+	v.Hint = max(0, hint)
+	return v
+}
+
+func (v Verdict) rank() answer { return v.answer &^ classBits }
+
+// Has reports whether the flag is set.
+func (v Verdict) Has(flag Flags) bool { return v.Flags&flag != 0 }
+
+// Beneath returns what to tell [Read] about the errors that v's error wraps.
+func (v Verdict) Beneath(above Flags) Flags { return above&^quoting | v.Flags }
+
+// Class settles the class.
+func (v Verdict) Class() Class {
+	cause, answered := Class(v.cause), Class(v.answer&classBits)
+	switch rank := v.rank(); {
+	case rank == rankEcho && v.Has(provoking), rank == rankParse && v.Has(failedStatus):
+		// Set aside: it only follows from another part.
+	case rank == rankCode, rank == rankEcho, rank == rankStatus:
+		return max(cause, answered)
+	case cause == Unknown:
+		cause = answered
+	}
+	if cause == Unknown && v.Has(retryable) {
+		return Transient
+	}
+	return cause
+}
+
+// As returns v with the given class, whatever the evidence.
+func (v Verdict) As(class Class) Verdict {
+	v.cause, v.answer = uint8(class), 0
+	return v
+}
+
+// Over combines v with the verdict on what its error wraps. The better evidence
+// wins, and the outer hint.
+func (v Verdict) Over(inner Verdict) Verdict {
+	return Verdict{
+		Hint:   cmp.Or(v.Hint, inner.Hint),
+		Flags:  v.Flags | inner.Flags,
+		cause:  max(v.cause, inner.cause),
+		answer: max(v.answer, inner.answer),
+	}
+}
+
+// Beside combines two branches of a join. The graver class wins, unless it is
+// only the echo of the other, and the longer hint.
+func (v Verdict) Beside(other Verdict) Verdict {
+	flags, hint := v.Flags|other.Flags, max(v.Hint, other.Hint)
+	if v.provokes() || other.provokes() {
+		flags |= provoking
+	}
+	v.Flags, other.Flags = flags, flags
+	if a, b := v.Class(), other.Class(); b > a || b == a && other.firmerThan(v) {
+		v = other
+	}
+	v.Hint = hint
+	return v
+}
+
+// provokes leaves out a failed dial, which provokes no answer from anybody.
+func (v Verdict) provokes() bool {
+	class := v.Class()
+	return class != Unknown && class != Permanent && !v.Has(Dial)
+}
+
+// firmerThan breaks a tie in favour of the verdict that no later branch can set aside.
+func (v Verdict) firmerThan(other Verdict) bool {
+	if v.yields() != other.yields() {
+		return other.yields()
+	}
+	return v.cause > other.cause || v.cause == other.cause && v.answer > other.answer
+}
+
+func (v Verdict) yields() bool {
+	return (v.rank() == rankEcho || v.rank() == rankParse) && Class(v.cause) != Permanent
+}
