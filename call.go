@@ -173,14 +173,16 @@ func (c *call) plan(ctx context.Context) (time.Duration, Reason) {
 		c.watch.read() // its time counts against the budget
 	}
 	wait, reason := c.decide(&c.episode, &c.last, c.hint, c.timeLeft(ctx))
-	if reason == 0 && c.Throttle != nil && !c.last.NotReady {
-		if !c.Throttle.take() {
+	if reason == 0 && c.needsToken() && c.ThrottleWait == 0 {
+		if !c.Throttle.line.takeNow() {
 			return 0, ReasonThrottled
 		}
 		c.episode.tokens++
 	}
 	return wait, reason
 }
+
+func (c *call) needsToken() bool { return c.Throttle != nil && !c.last.NotReady }
 
 func (c *call) timeLeft(ctx context.Context) timeLeft {
 	elapsed := c.watch.now
@@ -209,14 +211,72 @@ func (c *call) wait(ctx context.Context, d time.Duration) Reason {
 		return reason
 	}
 	if until := c.untilWarning(); until != limit.None && until <= d {
-		c.watch.sleep(ctx, until)
+		c.watch.sleep(ctx, until, nil)
 		if reason := c.mayWait(ctx, 0); reason != 0 {
 			return reason
 		}
 		c.warn(ctx)
 	}
-	c.watch.sleep(ctx, d-(c.watch.now-began))
+	c.watch.sleep(ctx, d-(c.watch.now-began), nil)
 	return c.mayWait(ctx, 0)
+}
+
+// attemptInTurn is attempt for a retry that must first wait in the Throttle's line.
+// It returns the reason why there was no attempt, or 0.
+func (c *call) attemptInTurn(ctx context.Context, fn func(context.Context) error) Reason {
+	permit, reason := c.waitInLine(ctx)
+	if reason != 0 {
+		return reason
+	}
+	if permit == tokenPermit {
+		c.episode.tokens++
+	}
+	worked := false
+	defer func() { // also after a panic, or the retry would count as running for ever
+		refunded := permit == tokenPermit && c.episode.tokens == 0 // by a new episode
+		if c.Throttle.line.finish(worked && !refunded) && permit == tokenPermit {
+			c.episode.tokens--
+		}
+	}()
+	c.attempt(ctx, fn)
+	worked = c.last.Err == nil || c.last.NotReady
+	return 0
+}
+
+func (c *call) waitInLine(ctx context.Context) (got permit, _ Reason) {
+	line := &c.Throttle.line
+	w := line.join(c.Clock)
+	if w == nil {
+		return tokenPermit, 0
+	}
+	defer func() {
+		if got == noPermit {
+			line.leave(w)
+		}
+	}()
+	c.watch.read()
+	for joined := c.watch.now; ; {
+		switch c.mayWait(ctx, 0) {
+		case ReasonCanceled:
+			return noPermit, ReasonCanceled
+		case ReasonDeadline:
+			c.cause = context.DeadlineExceeded // the context's own timer may be a moment behind ours
+			return noPermit, ReasonThrottled
+		case ReasonBudget:
+			return noPermit, ReasonThrottled
+		}
+		got, untilProbe := line.check(w)
+		switch patience := c.ThrottleWait - (c.watch.now - joined); {
+		case got != noPermit:
+			return got, 0
+		case patience <= 0:
+			return noPermit, ReasonThrottled
+		case c.untilWarning() <= 0:
+			c.warn(ctx)
+		default:
+			c.watch.sleep(ctx, min(patience, untilProbe, c.untilWarning(), c.timeLeft(ctx).least()), w.wake)
+		}
+	}
 }
 
 // mayWait returns 0 if an attempt could still start after d.

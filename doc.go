@@ -43,7 +43,9 @@
 //  7. The wait would reach the context's deadline.
 //  8. The Throttle has no token.
 //
-// So a call never waits unless an attempt can follow.
+// So a call never waits unless an attempt can follow. The exception is
+// ThrottleWait, which moves the last check to after the backoff: the retry then
+// waits in line for a token, and may get none.
 //
 // # Episodes
 //

@@ -28,6 +28,8 @@ func TestInvalidPolicyIsRefusedByName(t *testing.T) {
 		"Budget is -1s":                     {Budget: -sec},
 		"AttemptTimeout is -1s":             {AttemptTimeout: -sec},
 		"WarnAfter is -1s":                  {WarnAfter: -sec},
+		"ThrottleWait is -1s":               {ThrottleWait: -sec},
+		"ThrottleWait is 1s":                {ThrottleWait: sec},
 		"AttemptTimeout is 1s":              {AttemptTimeout: sec, ResetAfter: sec},
 		"Backoff: Fixed is -1s":             {Backoff: retry.Fixed(-sec)},
 		"Backoff: Fixed(0)":                 {Backoff: retry.Fixed(0), MaxAttempts: retry.Unlimited},

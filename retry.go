@@ -91,7 +91,11 @@ func (p *Policy) loop(ctx context.Context, fn func(context.Context) error, start
 		if reason := c.wait(ctx, wait); reason != 0 {
 			return c.giveUp(ctx, reason)
 		}
-		c.attempt(ctx, fn)
+		if c.ThrottleWait == 0 || !c.needsToken() {
+			c.attempt(ctx, fn)
+		} else if reason := c.attemptInTurn(ctx, fn); reason != 0 {
+			return c.giveUp(ctx, reason)
+		}
 	}
 	c.succeed(ctx)
 	return nil

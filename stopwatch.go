@@ -41,8 +41,8 @@ func (s *stopwatch) read() {
 	}
 }
 
-// sleep waits for d, or until ctx ends. It leaves no system timer running.
-func (s *stopwatch) sleep(ctx context.Context, d time.Duration) {
+// sleep waits for d, or until ctx ends or wake, which may be nil, has a value. It leaves no system timer running.
+func (s *stopwatch) sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	if d <= 0 || limit.Err(ctx) != nil {
 		return
 	}
@@ -59,6 +59,7 @@ func (s *stopwatch) sleep(ctx context.Context, d time.Duration) {
 	}
 	select {
 	case <-fired:
+	case <-wake:
 	case <-ctx.Done():
 	}
 	if s.timer != nil {

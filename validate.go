@@ -29,7 +29,7 @@ func invalid(fault error) error { return fmt.Errorf("%w: %w", ErrInvalidPolicy, 
 
 // validate returns the first thing that is wrong with the policy.
 func (p *Policy) validate() error {
-	if p.MaxDelay < 0 || p.ResetAfter < 0 || p.MaxRetryAfter < 0 || p.Budget < 0 || p.AttemptTimeout < 0 || p.WarnAfter < 0 {
+	if p.MaxDelay < 0 || p.ResetAfter < 0 || p.MaxRetryAfter < 0 || p.Budget < 0 || p.AttemptTimeout < 0 || p.WarnAfter < 0 || p.ThrottleWait < 0 {
 		return p.negativeDuration()
 	}
 	if p.MaxAttempts < Unlimited {
@@ -51,6 +51,9 @@ func (p *Policy) validate() error {
 	if p.Throttle != nil {
 		return p.Throttle.validate()
 	}
+	if p.ThrottleWait > 0 {
+		return fmt.Errorf("ThrottleWait is %v, but there is no Throttle to wait for", p.ThrottleWait)
+	}
 	return nil
 }
 
@@ -61,7 +64,8 @@ func (p *Policy) negativeDuration() error {
 		notNegative("MaxRetryAfter", p.MaxRetryAfter),
 		notNegative("Budget", p.Budget),
 		notNegative("AttemptTimeout", p.AttemptTimeout),
-		notNegative("WarnAfter", p.WarnAfter))
+		notNegative("WarnAfter", p.WarnAfter),
+		notNegative("ThrottleWait", p.ThrottleWait))
 }
 
 func notNegative(field string, d time.Duration) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"testing"
@@ -156,4 +157,14 @@ func TestCancellingBetweenItemsIsNotGivingUpOnOne(t *testing.T) {
 		require.ErrorIs(t, err, context.Canceled)
 		assert.Empty(t, report.Failed)
 	}
+}
+
+func TestBothLoopsWaitForAToken(t *testing.T) {
+	j, story, clock := scripted(faults{"open": {errFlaky, errFlaky, nil}, "a": {errFlaky, errFlaky, nil}})
+	j.Policy.Throttle, j.Policy.ThrottleWait = retry.NewThrottle(1, 0), time.Minute
+	j.Step.Throttle, j.Step.ThrottleWait = retry.NewThrottle(1, 0), time.Minute
+	_, err := j.Run(t.Context(), []string{"a"})
+	require.NoError(t, err)
+	assert.Equal(t, "(((aaa)", story.String())
+	assert.Equal(t, "[1m0s 2m0s 1s 1s 2s 1s]", fmt.Sprint(clock.Waits()), "each loop's second retry was a probe")
 }

@@ -138,7 +138,7 @@ func (r *run[C, T]) fail(ctx context.Context, e entry, err error) {
 // settle sorts what is left in the queue into Failed and Pending.
 func (r *run[C, T]) settle(ctx context.Context, stopped error) {
 	gaveUp, ok := stopped.(*retry.Error)
-	blameless := !ok || ctx.Err() != nil || gaveUp.Reason == retry.ReasonDeadline || r.overloaded
+	blameless := !ok || ended(ctx, r.Policy.Clock) || gaveUp.Reason == retry.ReasonDeadline || r.overloaded
 
 	slices.SortFunc(r.queue.entries, func(a, b entry) int { return cmp.Compare(a.index, b.index) })
 	for _, e := range r.queue.entries {
