@@ -35,7 +35,7 @@ func (p *Policy) validate() error {
 	if p.MaxAttempts < Unlimited {
 		return fmt.Errorf("MaxAttempts is %d; want 0 or more, or Unlimited", p.MaxAttempts)
 	}
-	if p.AttemptTimeout > 0 && p.AttemptTimeout <= p.ResetAfter {
+	if p.timeoutPreventsReset() {
 		return fmt.Errorf("AttemptTimeout is %v, so no attempt can outlast ResetAfter, %v", p.AttemptTimeout, p.ResetAfter)
 	}
 	if p.Backoff != nil {
@@ -55,6 +55,10 @@ func (p *Policy) validate() error {
 		return fmt.Errorf("ThrottleWait is %v, but there is no Throttle to wait for", p.ThrottleWait)
 	}
 	return nil
+}
+
+func (p *Policy) timeoutPreventsReset() bool {
+	return p.AttemptTimeout > 0 && p.AttemptTimeout <= p.ResetAfter
 }
 
 func (p *Policy) negativeDuration() error {
