@@ -72,14 +72,16 @@ func (e Exponential) defaultCap() time.Duration {
 	return scale(max(e.base(), e.OverloadBase), defaultCapFactor)
 }
 
+func (e Exponential) valid() bool {
+	return e.Base >= 0 && e.OverloadBase >= 0 && (e.Factor == 0 || finiteFrom(1, e.Factor))
+}
+
 func (e Exponential) validate() error {
-	switch {
-	case e.Base < 0 || e.OverloadBase < 0:
-		return cmp.Or(notNegative("Exponential.Base", e.Base), notNegative("Exponential.OverloadBase", e.OverloadBase))
-	case e.Factor != 0 && !finiteFrom(1, e.Factor):
-		return fmt.Errorf("Exponential.Factor is %v; want a finite number of 1 or more", e.Factor)
+	if e.valid() {
+		return nil
 	}
-	return nil
+	return cmp.Or(notNegative("Exponential.Base", e.Base), notNegative("Exponential.OverloadBase", e.OverloadBase),
+		fmt.Errorf("Exponential.Factor is %v; want a finite number of 1 or more", e.Factor))
 }
 
 func (s Steps) validate(maxAttempts int) error {

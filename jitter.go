@@ -51,6 +51,8 @@ func (j rangedJitter) Apply(nominal, _ time.Duration, random float64) time.Durat
 	return scale(nominal, j.lo+random*(j.hi-j.lo))
 }
 
+func (j rangedJitter) valid() bool { return j.lo >= 0 && finiteFrom(j.lo, j.hi) }
+
 type decorrelatedJitter struct{}
 
 func (decorrelatedJitter) Apply(nominal, previous time.Duration, random float64) time.Duration {
@@ -67,7 +69,7 @@ func validateJitter(jitter Jitter) error {
 	case noJitter, decorrelatedJitter:
 		return nil
 	case rangedJitter:
-		if !finiteFrom(0, j.lo) || !finiteFrom(j.lo, j.hi) {
+		if !j.valid() {
 			return fmt.Errorf("the range is %v to %v; want finite numbers with 0 <= lo <= hi", j.lo, j.hi)
 		}
 		return nil

@@ -58,12 +58,18 @@ func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
 	if fn == nil {
 		return invalid(errors.New("fn is nil"))
 	}
-	start := instantOn(p.Clock)
-	if p.OnSuccess != nil || p.hasAttemptHooks() || p.contextErr(ctx) != nil {
-		return p.loop(ctx, fn, start, nil)
+	if p.Clock != nil || p.OnSuccess != nil || p.hasAttemptHooks() || ctx.Err() != nil {
+		return p.loop(ctx, fn, instantOn(p.Clock), nil)
 	}
-	if err := p.try(ctx, fn, 0); err != nil {
-		return p.loop(ctx, fn, start, err)
+	start := time.Since(systemOrigin)
+	var err error
+	if p.AttemptTimeout == 0 && p.Budget == 0 {
+		err = fn(ctx) // as try would, but the call shows in BenchmarkFirstTry
+	} else {
+		err = p.try(ctx, fn, 0)
+	}
+	if err != nil {
+		return p.loop(ctx, fn, instant{system: start}, err)
 	}
 	p.Throttle.succeeded()
 	return nil

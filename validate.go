@@ -38,12 +38,13 @@ func (p *Policy) validate() error {
 	if p.timeoutPreventsReset() {
 		return fmt.Errorf("AttemptTimeout is %v, so no attempt can outlast ResetAfter, %v", p.AttemptTimeout, p.ResetAfter)
 	}
-	if p.Backoff != nil {
+	// Every call comes this way, so the usual Backoff and Jitter are checked inline.
+	if e, ok := p.Backoff.(Exponential); p.Backoff != nil && (!ok || !e.valid()) {
 		if err := validateBackoff(p.Backoff, p.MaxAttempts); err != nil {
 			return fmt.Errorf("Backoff: %w", err)
 		}
 	}
-	if p.Jitter != nil {
+	if j, ok := p.Jitter.(rangedJitter); p.Jitter != nil && (!ok || !j.valid()) {
 		if err := validateJitter(p.Jitter); err != nil {
 			return fmt.Errorf("Jitter: %w", err)
 		}
