@@ -1,78 +1,99 @@
 // Command runs another command until it succeeds, doubling the wait each time.
 //
 //	go run ./examples/command -attempts 5 -delay 1s -- rsync -a src/ dst/
+//	go run ./examples/command -budget 10m -timeout 1m -no-retry 1,2 -- rsync -a src/ dst/
 //
-// It exits 0 on success, 1 on giving up, 2 on bad usage and 130 on Ctrl-C. The
-// command gets no standard input, which could not be given to it twice.
+// It exits 0 on success, 1 on giving up and 2 on bad usage. On SIGINT or SIGTERM
+// it passes that signal to the command, and exits with 128 plus its number, so 130
+// on Ctrl-C. At a time limit the command gets SIGTERM. Either way it is killed if it
+// is still running after -grace. A script must pass these signals on to its own children.
+//
+// The command gets no standard input, which could not be given to it twice.
 package main
 
 import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"io"
 	"log"
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/retry/retry"
 )
 
+// signalled is why the context ends when a signal arrives.
+type signalled struct{ syscall.Signal }
+
+func (s signalled) Error() string { return "signal: " + s.String() }
+
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	code := run(ctx, os.Args[1:], nil, os.Stdout, os.Stderr)
-	stop()
-	os.Exit(code)
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() { cancel(signalled{(<-signals).(syscall.Signal)}) }()
+	os.Exit(run(ctx, os.Args[1:], nil, os.Stdout, os.Stderr))
+}
+
+// signalThatEnded returns the signal that ended ctx, or else the fallback.
+func signalThatEnded(ctx context.Context, fallback syscall.Signal) syscall.Signal {
+	if s, ok := context.Cause(ctx).(signalled); ok {
+		return s.Signal
+	}
+	return fallback
 }
 
 func run(ctx context.Context, args []string, clock retry.Clock, stdout, stderr io.Writer) int {
 	out := log.New(stderr, "", 0)
-	flags := flag.NewFlagSet("command", flag.ContinueOnError)
-	flags.SetOutput(stderr)
-	attempts := flags.Int("attempts", 5, "most attempts, the first included")
-	delay := flags.Duration("delay", time.Second, "first wait; it doubles each time, up to 30 times as long")
-	flags.Usage = func() {
-		out.Print("usage: command [-attempts N] [-delay D] -- program [arguments]")
-		flags.PrintDefaults()
-	}
-	switch err := flags.Parse(args); {
-	case errors.Is(err, flag.ErrHelp):
+	o, err := parseOptions(args, out)
+	if errors.Is(err, flag.ErrHelp) {
 		return 0
-	case err != nil:
-		return 2
-	case flags.NArg() == 0:
-		flags.Usage()
-		return 2
-	case *attempts < 1 || *delay <= 0:
-		out.Printf("-attempts is %d and -delay is %v; both must be above 0", *attempts, *delay)
+	} else if err != nil {
 		return 2
 	}
 
 	policy := retry.Policy{
-		Name:        flags.Arg(0),
-		MaxAttempts: *attempts,
-		Backoff:     retry.Exponential{Base: *delay},
-		Jitter:      retry.NoJitter(), // one command at a terminal is no herd
-		Clock:       clock,
+		Name:           o.command[0],
+		MaxAttempts:    o.attempts,
+		Backoff:        retry.Exponential{Base: o.delay},
+		Jitter:         retry.NoJitter(), // one command at a terminal is no herd
+		Budget:         o.budget,
+		AttemptTimeout: o.timeout,
+		Clock:          clock,
+		Classify: func(err error) retry.Class {
+			if exit := new(exec.ExitError); errors.As(err, &exit) && slices.Contains(o.noRetry, exit.ExitCode()) {
+				return retry.ClassPermanent
+			}
+			return retry.ClassUnknown
+		},
 		OnRetry: func(_ context.Context, failed retry.Attempt, wait time.Duration) {
 			out.Printf("attempt %d failed: %v; waiting %v", failed.Number, failed.Err, wait)
 		},
 		OnSuccess: func(_ context.Context, a retry.Attempt) { out.Printf("attempt %d worked", a.Number) },
 	}
-	err := policy.Do(ctx, func(ctx context.Context) error {
-		cmd := exec.CommandContext(ctx, flags.Arg(0), flags.Args()[1:]...)
+	err = policy.Do(ctx, func(ctx context.Context) error {
+		cmd := exec.CommandContext(ctx, o.command[0], o.command[1:]...)
 		cmd.Stdout, cmd.Stderr = stdout, stderr
-		return cmd.Run()
+		cmd.Cancel = func() error { return cmd.Process.Signal(signalThatEnded(ctx, syscall.SIGTERM)) }
+		cmd.WaitDelay = o.grace
+		err := cmd.Run()
+		if err != nil && ctx.Err() == context.DeadlineExceeded {
+			return fmt.Errorf("timed out: %w", err)
+		}
+		return err
 	})
 	if err == nil {
 		return 0
 	}
 	out.Print(err)
 	if ctx.Err() != nil {
-		return 130
+		return 128 + int(signalThatEnded(ctx, syscall.SIGINT))
 	}
 	return 1
 }
