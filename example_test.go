@@ -2,9 +2,14 @@ package retry_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
+	"log"
+	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -119,4 +124,74 @@ func ExamplePolicy_Schedule() {
 	// 5        4m0s  2m0s  6m0s   7m30s
 	// 6        8m0s  4m0s  8m0s   15m30s
 	// then gives up: attempts exhausted
+}
+
+// The Throttle has one token. Without ThrottleWait, the second retry would be refused.
+func ExamplePolicy_throttleWait() {
+	policy := retry.Policy{
+		Backoff:      retry.Fixed(time.Millisecond),
+		Throttle:     retry.NewThrottle(1, 0.1),
+		ThrottleWait: 30 * time.Second,
+	}
+
+	fmt.Println(policy.Do(context.Background(), failing(io.EOF, io.EOF)))
+	// Output: <nil>
+}
+
+func ExampleThrottle_Waiting() {
+	throttle := retry.NewThrottle(10, 0.1)
+
+	fmt.Printf("%.0f tokens, %d retries waiting\n", throttle.Tokens(), throttle.Waiting())
+	// Output: 10 tokens, 0 retries waiting
+}
+
+func ExampleConfig() {
+	file := strings.NewReader(`{"max_attempts": 3, "base": "100ms", "budget": "2s"}`)
+
+	var config retry.Config
+	decoder := json.NewDecoder(file)
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&config); err != nil {
+		log.Fatal(err)
+	}
+	policy, err := config.Apply(retry.Policy{Name: "prices"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(policy.Schedule())
+	// Output:
+	// attempt  wait   min    max    at
+	// 1        0s     0s     0s     0s
+	// 2        100ms  50ms   150ms  100ms
+	// 3        200ms  100ms  300ms  300ms
+	// then gives up: attempts exhausted
+}
+
+func ExampleConfig_Apply() {
+	_, err := retry.Config{Base: "1000"}.Apply(retry.Policy{})
+
+	fmt.Println(err)
+	// Output: retry: invalid policy: base is "1000"; want a duration with a unit, such as 250ms, 30s, 5m or 1h
+}
+
+func ExampleConfig_Set() {
+	flags := flag.NewFlagSet("service", flag.ExitOnError)
+
+	var config retry.Config
+	if err := config.Set(os.Getenv("PRICES_RETRY")); err != nil {
+		log.Fatal(err)
+	}
+	flags.Var(&config, "retry", "the retry policy, such as max_attempts=3,base=100ms")
+
+	_ = flags.Parse([]string{"-retry", "steps=1s/5s, max-attempts=3"})
+	fmt.Println(config.String())
+	// Output: max_attempts=3,steps=1s/5s
+}
+
+func ExamplePolicy_Do() {
+	policy := retry.Policy{Name: "ping", MaxAttempts: 3, Backoff: retry.Exponential{Base: time.Millisecond}}
+
+	err := policy.Do(context.Background(), func(context.Context) error { return syscall.ECONNREFUSED })
+	fmt.Println(errors.Is(err, syscall.ECONNREFUSED))
+	// Output: true
 }
