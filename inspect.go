@@ -69,7 +69,7 @@ type place struct {
 // walk follows a chain as far as a join. It adds to r, and returns the verdict of
 // the built-in knowledge. The outermost mark and hint win.
 func (w *walker) walk(err error, at place, r *remarks) (v recognize.Verdict) {
-	for !recognize.IsNil(err) {
+	for err != nil && !recognize.IsNil(err) {
 		if w.parts++; w.parts > manyParts && w.mustSkip(err, at, r) {
 			break
 		}
@@ -83,17 +83,18 @@ func (w *walker) walk(err error, at place, r *remarks) (v recognize.Verdict) {
 			return v.Over(w.walkInnerLoop(e, at, r))
 		}
 
-		part := recognize.Read(err, at.above)
-		if err == ErrInvalidPolicy {
-			part = part.As(recognize.Permanent)
+		part, branches, next := recognize.Read(err, at.above)
+		if part.Has(recognize.MayMatch) {
+			r.outcomeUnknown = r.outcomeUnknown || recognize.Is(err, ErrOutcomeUnknown)
+			r.notReady = r.notReady || recognize.Is(err, ErrNotReady)
+			if err == ErrInvalidPolicy {
+				part = part.As(recognize.Permanent)
+			}
 		}
 		v, at.above = v.Over(part), part.Beneath(at.above)
-		r.outcomeUnknown = r.outcomeUnknown || recognize.Is(err, ErrOutcomeUnknown)
-		r.notReady = r.notReady || recognize.Is(err, ErrNotReady)
 		at.inContextEnd = at.inContextEnd || w.cause != nil && w.isContextEnd(err)
 
-		var branches []error
-		if err, branches = recognize.Unwrap(err); branches != nil {
+		if err = next; branches != nil {
 			return v.Over(w.walkJoin(branches, at, r))
 		}
 	}

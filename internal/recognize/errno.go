@@ -18,6 +18,8 @@ func errnoType(t errorType) reader {
 func readErrno(err error, above Flags) Verdict {
 	errno := err.(syscall.Errno)
 	switch class := errnoClass(errno); {
+	case errno.Timeout():
+		return cause(Transient).with(Timeout)
 	case class != Unknown:
 		return cause(class)
 	case errno.Is(fs.ErrNotExist), errno.Is(fs.ErrPermission):

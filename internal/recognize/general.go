@@ -10,10 +10,13 @@ import (
 )
 
 type (
-	retryAfterer    interface{ RetryAfter() time.Duration }
-	httpStatusCoder interface{ HTTPStatusCode() int }
-	statusCoder     interface{ StatusCode() int }
-	errorCoder      interface{ ErrorCode() string }
+	retryAfterer     interface{ RetryAfter() time.Duration }
+	httpStatusCoder  interface{ HTTPStatusCode() int }
+	statusCoder      interface{ StatusCode() int }
+	errorCoder       interface{ ErrorCode() string }
+	retryabler       interface{ Retryable() bool }
+	retryableErrorer interface{ RetryableError() bool }
+	temporarier      interface{ Temporary() bool }
 )
 
 func retryAfterMethod(t errorType) reader {
@@ -112,20 +115,17 @@ func codeName(v reflect.Value) string {
 
 // retryableMethod ignores false, which libraries say of much that a later attempt gets past.
 func retryableMethod(t errorType) reader {
-	type (
-		plain     interface{ Retryable() bool }
-		smithy    interface{ RetryableError() bool }
-		temporary interface{ Temporary() bool }
-	)
-	if !implements[plain](t) && !implements[smithy](t) && !implements[temporary](t) {
-		return nil
+	if implements[retryabler](t) || implements[retryableErrorer](t) || implements[temporarier](t) {
+		return readRetryable
 	}
-	return func(err error, _ Flags) Verdict {
-		if says(err, plain.Retryable) || says(err, smithy.RetryableError) || says(err, temporary.Temporary) {
-			return Verdict{Flags: retryable}
-		}
-		return Verdict{}
+	return nil
+}
+
+func readRetryable(err error, _ Flags) Verdict {
+	if says(err, retryabler.Retryable) || says(err, retryableErrorer.RetryableError) || says(err, temporarier.Temporary) {
+		return Verdict{Flags: retryable}
 	}
+	return Verdict{}
 }
 
 func says[I any](err error, method func(I) bool) bool {

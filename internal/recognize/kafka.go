@@ -1,6 +1,9 @@
 package recognize
 
-import "reflect"
+import (
+	"errors"
+	"reflect"
+)
 
 var kafkaTexts = []text{
 	{starts: "kafka: client has run out of available brokers", class: Transient},
@@ -42,8 +45,8 @@ func readFranz(err error, _ Flags) Verdict {
 	return v
 }
 
-func readKafkaNumber(err error, _ Flags) Verdict {
-	return code(kafkaClass(intOf(reflect.Indirect(reflect.ValueOf(err)))))
+func readKafkaNumber(err error, above Flags) Verdict {
+	return code(kafkaClass(intOf(reflect.Indirect(reflect.ValueOf(err))))).Over(readRetryable(err, above))
 }
 
 // kafkaClass does not take the protocol's "not retriable" for permanent: it says that of a rebalance.
@@ -81,9 +84,10 @@ func readKafkaBatch(err error, above Flags) Verdict {
 		if IsNil(failure) {
 			continue
 		}
-		if !inChain(failure, func(part error) bool {
-			return isKafkaNumber(describe(reflect.TypeOf(part))) && readKafkaNumber(part, above).Class() == Permanent
-		}) {
+		if inner := errors.Unwrap(failure); inner != nil {
+			failure = inner // the number, without the record or the broker's words
+		}
+		if !isKafkaNumber(describe(reflect.TypeOf(failure))) || readKafkaNumber(failure, above).Class() != Permanent {
 			return Verdict{}
 		}
 		v = code(Permanent)

@@ -50,7 +50,7 @@ func readURLError(err error, _ Flags) Verdict {
 type timeouter interface{ Timeout() bool }
 
 func timeoutMethod(t errorType) reader {
-	if !implements[timeouter](t) || onlyForwards(t) {
+	if !implements[timeouter](t) || onlyForwards(t) || t.is("syscall", "Errno") { // whose own reader asks
 		return nil
 	}
 	return func(err error, _ Flags) Verdict {

@@ -13,26 +13,32 @@ import (
 )
 
 // reader judges one error. above holds the flags of the errors that wrap it. A
-// reader may panic on a value that it does not expect, which counts as no opinion.
+// reader may panic on a value that it does not expect, which ends the reading of
+// that one error with what is known so far.
 type reader func(err error, above Flags) Verdict
 
-// Read judges err itself, which must not be nil. above is zero at the top of a
-// tree, and otherwise comes from [Verdict.Beneath].
-func Read(err error, above Flags) Verdict {
+// Read judges err itself, which must not be nil, and returns what it wraps: one
+// error, or the branches of a join. above is zero at the top of a tree, and
+// otherwise comes from [Verdict.Beneath].
+func Read(err error, above Flags) (v Verdict, branches []error, next error) {
 	t := reflect.TypeOf(err)
 	if t == plainType {
-		return readPlain(err, above)
+		return readPlain(err, above).with(MayMatch), nil, nil
 	}
-	var v Verdict
-	for _, read := range readersFor(t) {
-		v = v.Over(read.safely(err, above))
-	}
-	return v
-}
+	readers := readersFor(t)
 
-func (read reader) safely(err error, above Flags) Verdict {
-	defer ignorePanic()
-	return read(err, above)
+	finished := false
+	defer func() {
+		if !finished { // recover is dear, even without a panic
+			_ = recover()
+		}
+	}()
+	branches, next = unwrap(err)
+	for _, read := range readers {
+		v = v.Over(read(err, above))
+	}
+	finished = true
+	return v, branches, next
 }
 
 // ignorePanic, when deferred, makes a function that panics return zero values.

@@ -48,11 +48,11 @@ func isMethod(t errorType) reader {
 	return func(err error, above Flags) Verdict {
 		m := err.(matcher)
 		for _, s := range &sentinelClasses {
-			if m.Is(s.err) {
-				return sentinelVerdict(s.err, s.class, above)
+			if matches(m, s.err) {
+				return sentinelVerdict(s.err, s.class, above).with(MayMatch)
 			}
 		}
-		return Verdict{}
+		return Verdict{Flags: MayMatch}
 	}
 }
 

@@ -1,7 +1,5 @@
 package recognize
 
-import "slices"
-
 var sqlTexts = []text{
 	{is: "sql: database is closed", class: Permanent},
 	{starts: `sql: unknown driver "`, class: Permanent},
@@ -69,36 +67,4 @@ func stateGroup(state string) string {
 		return ""
 	}
 	return state[:2]
-}
-
-// RolledBack reports whether an error from COMMIT proves that the transaction
-// did not take effect. Only an answer from the server can, and in a join every
-// branch must be one.
-func RolledBack(err error) bool {
-	left := searchLimit
-	return rolledBack(err, &left)
-}
-
-func rolledBack(err error, left *int) bool {
-	for ; !IsNil(err) && *left > 0; *left-- {
-		if v := Read(err, 0); v.Has(notCommitted | commitInDoubt | OutcomeUnknown) {
-			return v.Has(notCommitted)
-		}
-		var branches []error
-		if err, branches = Unwrap(err); len(branches) > 0 {
-			*left--
-			return !slices.ContainsFunc(branches, func(branch error) bool { return !rolledBack(branch, left) })
-		}
-	}
-	return false
-}
-
-// ReadOnly reports whether some part of err says that the database takes no writes.
-func ReadOnly(err error) bool { return flagged(err, readOnly) }
-
-// LeftOpen reports whether an error from COMMIT may have left the transaction open.
-func LeftOpen(err error) bool { return flagged(err, leftOpen) }
-
-func flagged(err error, flag Flags) bool {
-	return inTree(err, func(part error) bool { return Read(part, 0).Has(flag) })
 }

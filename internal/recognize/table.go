@@ -24,6 +24,7 @@ const (
 
 // table is all the built-in knowledge. Of two hints in one error the earlier row's counts.
 var table = [...]recognizer{
+	{scope: anyType, forType: isMethod}, // first, so that a panic in another cannot hide an unknown outcome
 	{scope: anyType, forType: retryAfterMethod},
 
 	{forType: awsType},
@@ -54,7 +55,6 @@ var table = [...]recognizer{
 	{forType: tlsType, texts: tlsTexts},
 
 	{scope: anyType, forType: timeoutMethod},
-	{scope: anyType, forType: isMethod},
 	{scope: anyType, forType: sqlStateMethod},
 
 	{scope: unlisted, forType: retryAfterField},

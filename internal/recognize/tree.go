@@ -1,16 +1,13 @@
 package recognize
 
-// Unwrap returns the one error that err wraps, or the branches if it is a join.
-// A method that panics, as one promoted from a nil pointer does, wraps nothing.
-func Unwrap(err error) (next error, branches []error) { //nolint:revive,staticcheck // both results are errors
-	defer ignorePanic()
+func unwrap(err error) (branches []error, next error) {
 	switch e := err.(type) {
 	case interface{ WrappedErrors() []error }: // hashicorp/go-multierror, whose Unwrap hides the parts
-		return nil, e.WrappedErrors()
+		return e.WrappedErrors(), nil
 	case interface{ Unwrap() error }:
-		return e.Unwrap(), nil
-	case interface{ Unwrap() []error }:
 		return nil, e.Unwrap()
+	case interface{ Unwrap() []error }:
+		return e.Unwrap(), nil
 	}
 	return nil, nil
 }
@@ -31,39 +28,35 @@ func matches(m matcher, target error) bool {
 	return m.Is(target)
 }
 
-// searchLimit bounds the searches below, so that an error which wraps itself
-// cannot hang them. They look at what one driver or transport returned, which is
-// never near that size, and finding nothing is their safe result.
+// searchLimit bounds this package's own searches, so that an error which wraps
+// itself cannot hang them. They look at what one driver or transport returned,
+// which is never near that size, and finding nothing is their safe result.
 const searchLimit = 1000
 
 // inChain reports whether found is true of err or of what it wraps, as far as a join.
-func inChain(err error, found func(error) bool) bool {
+func inChain(err error, found func(error, Verdict) bool) bool {
 	for n := 0; !IsNil(err) && n < searchLimit; n++ {
-		if found(err) {
+		v, _, next := Read(err, 0)
+		if found(err, v) {
 			return true
 		}
-		err, _ = Unwrap(err)
+		err = next
 	}
 	return false
 }
 
-// inTree reports whether found is true of any part of err.
-func inTree(err error, found func(error) bool) bool {
+// flagged reports whether any part of err has the flag.
+func flagged(err error, flag Flags) bool {
 	parts := []error{err}
 	for i := 0; i < len(parts) && i < searchLimit; i++ {
 		if IsNil(parts[i]) {
 			continue
 		}
-		if found(parts[i]) {
+		v, branches, next := Read(parts[i], 0)
+		if v.Has(flag) {
 			return true
 		}
-		next, branches := Unwrap(parts[i])
 		parts = append(append(parts, next), branches[:min(len(branches), searchLimit)]...)
 	}
 	return false
-}
-
-// Matches is errors.Is for an error that may hold a nil pointer, or wrap itself.
-func Matches(err, target error) bool {
-	return inTree(err, func(part error) bool { return Is(part, target) })
 }

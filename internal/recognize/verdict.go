@@ -1,9 +1,6 @@
 package recognize
 
-import (
-	"cmp"
-	"time"
-)
+import "time"
 
 // Class mirrors retry.Class, which cannot be imported from here. The values rise
 // with their gravity, so max settles a disagreement.
@@ -57,6 +54,7 @@ const (
 	OutcomeUnknown Flags = 1 << iota // the work may have taken effect
 	Dial                             // no connection was made
 	Timeout                          // time ran out
+	MayMatch                         // the error is plain or has an Is method, so it may match a sentinel of the caller
 
 	neverSent     // from an HTTP transport, it proves that the server saw no request
 	notCommitted  // as the answer to COMMIT, it proves that nothing was committed
@@ -125,12 +123,12 @@ func (v Verdict) As(class Class) Verdict {
 // Over combines v with the verdict on what its error wraps. The better evidence
 // wins, and the outer hint.
 func (v Verdict) Over(inner Verdict) Verdict {
-	return Verdict{
-		Hint:   cmp.Or(v.Hint, inner.Hint),
-		Flags:  v.Flags | inner.Flags,
-		cause:  max(v.cause, inner.cause),
-		answer: max(v.answer, inner.answer),
+	if v.Hint == 0 {
+		v.Hint = inner.Hint
 	}
+	v.Flags |= inner.Flags
+	v.cause, v.answer = max(v.cause, inner.cause), max(v.answer, inner.answer)
+	return v
 }
 
 // Beside combines two branches of a join. The graver class wins, unless it is
