@@ -1,15 +1,8 @@
-// Package retrysql retries database/sql transactions, and never commits one twice.
-//
-// Serialization failures, deadlocks and lost connections are retried. Constraint
-// violations, syntax errors and wrong passwords are not. When the reply to
-// COMMIT is lost, nobody knows whether the transaction took effect, so it is not
-// run again, and the error matches [retry.ErrOutcomeUnknown].
 package retrysql
 
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 
 	"github.com/retry/retry"
@@ -17,8 +10,9 @@ import (
 )
 
 // Beginner starts transactions. *sql.DB is one. So is *sql.Conn, but that cannot
-// replace a connection that has broken, and so is not retried after an attempt
-// that a time limit has cut.
+// replace a connection that has broken. Tx stops when it finds it so, which leaves
+// an enclosing loop free to take another, and does not retry on it after an
+// attempt that a time limit has cut.
 type Beginner interface {
 	BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
 }
@@ -34,6 +28,10 @@ type Beginner interface {
 // loops, unless the server's answer proves a rollback. Other errors are those of
 // [retry.Policy.Do]. A nil db or fn gives one that wraps [retry.ErrInvalidPolicy].
 //
+// If the server says that it is read-only, as an old primary does after a
+// failover, Tx closes the idle connections of a *sql.DB, so that the next attempt
+// dials anew. If opts asked for a read-only transaction, that answer is permanent.
+//
 // A time limit cuts a hung COMMIT only if the driver lets it. pgx does. With
 // go-sql-driver/mysql, set readTimeout in the DSN. lib/pq asks the server to
 // cancel, but waits for an answer for as long as the connection lasts.
@@ -44,61 +42,51 @@ func Tx(ctx context.Context, p retry.Policy, db Beginner, opts *sql.TxOptions, f
 	if fn == nil {
 		return p.Do(ctx, nil)
 	}
+	var previous error
 	return p.Do(ctx, func(ctx context.Context) error {
-		err := attempt(ctx, db, opts, fn)
-		// When ctx ends, database/sql rolls back on a goroutine that nobody can wait
-		// for. On the same connection, the next BEGIN could overtake that.
-		if _, single := db.(oneConnection); single && ctx.Err() != nil {
-			return retry.Permanent(err)
+		result := attempt(ctx, db, opts, fn)
+		err := result.err
+		if err == nil {
+			return nil
+		}
+		if recognize.ReadOnly(err) {
+			if opts != nil && opts.ReadOnly {
+				return retry.Permanent(err)
+			}
+			closeIdle(ctx, db)
+		}
+		if _, single := db.(oneConnection); single {
+			err, previous = onOneConnection(ctx, result, previous), err
 		}
 		return err
 	})
 }
 
-// oneConnection is *sql.Conn, or a type that embeds it.
-type oneConnection interface {
-	Raw(func(driverConn any) error) error
+// result is how an attempt ended.
+type result struct {
+	err     error
+	began   bool
+	connErr error // from BEGIN or ROLLBACK, so it is about the connection whatever fn did
 }
 
-func attempt(ctx context.Context, db Beginner, opts *sql.TxOptions, fn func(context.Context, *sql.Tx) error) error {
+func attempt(ctx context.Context, db Beginner, opts *sql.TxOptions, fn func(context.Context, *sql.Tx) error) result {
 	tx, err := db.BeginTx(ctx, opts)
 	if err != nil {
-		return fmt.Errorf("begin: %w", err)
+		return result{err: fmt.Errorf("begin: %w", err), connErr: err}
 	}
 	defer func() { _ = tx.Rollback() }() // for a panic
 	if err := fn(ctx, tx); err != nil {
-		return rollBack(ctx, tx, err)
+		rollbackErr := tx.Rollback()
+		return result{err: afterRollback(ctx, err, rollbackErr), began: true, connErr: rollbackErr}
 	}
-	return commit(ctx, tx)
-}
-
-func endedByFn(err error) error {
-	return fmt.Errorf("fn called Commit or Rollback itself: %w: %w", retry.ErrOutcomeUnknown, err)
-}
-
-// rollBack returns the failure of fn. If the rollback fails as well, the server
-// still never saw a COMMIT, and drops the transaction with the connection.
-func rollBack(ctx context.Context, tx *sql.Tx, failure error) error {
-	if errors.Is(tx.Rollback(), sql.ErrTxDone) && ctx.Err() == nil && !recognize.RolledBack(failure) {
-		return endedByFn(failure)
-	}
-	return failure
-}
-
-func commit(ctx context.Context, tx *sql.Tx) error {
 	// Commit would return this same error, but then it could not be told from a
 	// COMMIT that was cut short on its way.
 	if err := ctx.Err(); err != nil {
-		return err
+		return result{err: err, began: true}
 	}
-	switch err := tx.Commit(); {
-	case err == nil:
-		return nil
-	case recognize.RolledBack(err):
-		return fmt.Errorf("commit: %w", err)
-	case errors.Is(err, sql.ErrTxDone) && ctx.Err() == nil:
-		return retry.Permanent(endedByFn(err)) // even with RetryOutcomeUnknown: every attempt would end so
-	default:
-		return fmt.Errorf("commit: %w: %w", retry.ErrOutcomeUnknown, err)
+	err = tx.Commit()
+	if recognize.LeftOpen(err) {
+		rollBackLeftover(ctx, db)
 	}
+	return result{err: afterCommit(ctx, err), began: true}
 }

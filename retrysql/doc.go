@@ -1,0 +1,13 @@
+// Package retrysql retries database transactions, and never commits one twice.
+//
+// Serialization failures, deadlocks and lost connections are retried. Constraint
+// violations, syntax errors and wrong passwords are not. When the reply to
+// COMMIT is lost, nobody knows whether the transaction took effect, so it is not
+// run again, and the error matches [retry.ErrOutcomeUnknown].
+//
+// Use [Tx] with database/sql, [Run] with pgx, and [CommitError] with a library
+// that has transactions of its own, such as sqlx or GORM. No driver is imported.
+//
+// In MySQL and MariaDB, DDL such as CREATE TABLE commits the transaction that it
+// is in, so a retry repeats the statements before it. Keep DDL out.
+package retrysql

@@ -1,0 +1,81 @@
+package retrysql
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/internal/recognize"
+)
+
+// Transaction is what [Run] needs of a transaction. pgx.Tx is one.
+type Transaction interface {
+	Commit(context.Context) error
+	Rollback(context.Context) error
+}
+
+// rollbackTimeout keeps a silent server from holding the caller for ever.
+const rollbackTimeout = 5 * time.Second
+
+// Run is [Tx] for pgx, and for other libraries whose Commit and Rollback take a
+// context. Each attempt calls begin, runs fn and commits:
+//
+//	err := retrysql.Run(ctx, policy, pool.Begin, fn)
+//
+// fn may run more than once, so it should change nothing outside the transaction,
+// and it must leave Commit and Rollback to Run. A failed COMMIT is judged by
+// [CommitError], and none is sent once the attempt's context has ended.
+//
+// An error, a panic or a failed COMMIT is followed by Rollback, on a context that
+// has ctx's values but not its end, and a limit of 5 s. A server that has gone
+// silent can hold Run for that long past a deadline.
+//
+// Begin on a pool: a lone connection that has broken fails every further attempt.
+// A nil begin, fn or transaction gives an error that wraps [retry.ErrInvalidPolicy].
+func Run[T Transaction](ctx context.Context, p retry.Policy, begin func(context.Context) (T, error), fn func(context.Context, T) error) error {
+	if begin == nil {
+		return fmt.Errorf("%w: begin is nil", retry.ErrInvalidPolicy)
+	}
+	if fn == nil {
+		return p.Do(ctx, nil)
+	}
+	return p.Do(ctx, func(ctx context.Context) error {
+		tx, err := begin(ctx)
+		switch {
+		case err != nil:
+			return fmt.Errorf("begin: %w", err)
+		case recognize.IsNil(tx):
+			return fmt.Errorf("%w: begin returned neither a transaction nor an error", retry.ErrInvalidPolicy)
+		}
+		return finish(ctx, tx, fn)
+	})
+}
+
+// finish runs fn in tx, and ends tx one way or the other.
+func finish[T Transaction](ctx context.Context, tx T, fn func(context.Context, T) error) error {
+	open := true
+	defer func() {
+		if open { // after a panic, or a refused COMMIT, which need not end the transaction
+			_ = rollBack(ctx, tx)
+		}
+	}()
+	err := fn(ctx, tx)
+	if err == nil {
+		err = ctx.Err()
+	}
+	if err != nil {
+		open = false
+		return afterRollback(ctx, err, rollBack(ctx, tx))
+	}
+	err = tx.Commit(ctx)
+	open = err != nil
+	return afterCommit(ctx, err)
+}
+
+// rollBack outlasts ctx, since pgx answers an ended context by closing the connection.
+func rollBack(ctx context.Context, tx Transaction) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
+	defer cancel()
+	return tx.Rollback(ctx)
+}
