@@ -2,9 +2,13 @@ package bench
 
 import (
 	"context"
+	"fmt"
+	"runtime"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/benbjohnson/clock"
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
@@ -54,4 +58,38 @@ func succeedInParallel(b *testing.B, forGoroutine func() runner) {
 		}
 	})
 	b.StopTimer()
+}
+
+// BenchmarkLine times a retry that joins a Throttle's line behind so many others, and leaves it at once.
+func BenchmarkLine(b *testing.B) {
+	for _, waiters := range []int{100, 100_000} {
+		b.Run(fmt.Sprintf("waiters=%d/lib=retry", waiters), func(b *testing.B) {
+			fail := func(context.Context) error { return errFlaky }
+			p := retry.Policy{MaxAttempts: 2, Backoff: retry.Fixed(0), Throttle: retry.NewThrottle(1, 0), ThrottleWait: time.Hour}
+			require.Error(b, p.Do(b.Context(), fail)) // takes the one token
+
+			ctx, cancel := context.WithCancel(b.Context())
+			var line sync.WaitGroup
+			defer line.Wait()
+			defer cancel()
+			stuck := p
+			stuck.Clock = clock.NewMock() // whose time stands still, so that the head never probes
+			line.Go(func() { _ = stuck.Do(ctx, fail) })
+			require.Eventually(b, func() bool { return p.Throttle.Waiting() == 1 }, time.Minute, time.Millisecond)
+			for range waiters - 1 {
+				line.Go(func() { _ = p.Do(ctx, fail) })
+			}
+			require.Eventually(b, func() bool { return p.Throttle.Waiting() == waiters }, time.Minute, time.Millisecond)
+			runtime.GC()
+
+			impatient := p
+			impatient.ThrottleWait = 1
+			b.ReportAllocs()
+			for b.Loop() {
+				if e, ok := impatient.Do(ctx, fail).(*retry.Error); !ok || e.Reason != retry.ReasonThrottled {
+					b.Fatal(e)
+				}
+			}
+		})
+	}
 }
