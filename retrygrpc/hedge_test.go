@@ -1,0 +1,167 @@
+package retrygrpc_test
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retrygrpc"
+	"github.com/retry/retry/retrygrpc/internal/shoppb"
+	"github.com/retry/retry/retrygrpc/internal/shoptest"
+	"github.com/retry/retry/retryhedge"
+)
+
+func hedged(t *testing.T, server *shoptest.Server, h *retryhedge.Hedger, opts ...grpc.DialOption) shoppb.OrdersClient {
+	safe := func(string) bool { return true }
+	return shoppb.NewOrdersClient(dial(t, server, retrygrpc.Interceptor{Policy: threeAttempts(), Safe: safe, Hedger: h}, opts...))
+}
+
+// race serves one call's two copies, which are told apart by their arrival. The
+// first waits until the second has come. Each sets its number in its metadata.
+func race(t *testing.T, first, second func(ctx context.Context, n int) error) *shoptest.Server {
+	both := make(chan struct{})
+	return serve(t, func(ctx context.Context, n int) error {
+		md := metadata.Pairs("call", strconv.Itoa(n))
+		_, _ = grpc.SetHeader(ctx, md), grpc.SetTrailer(ctx, md) // the loser may have been cancelled
+		switch n {
+		case 1:
+			<-both
+			return first(ctx, n)
+		case 2:
+			close(both)
+			return second(ctx, n)
+		}
+		return nil
+	})
+}
+
+func TestFasterCopyGivesTheReplyAndTheMetadata(t *testing.T) {
+	for _, winner := range []int{1, 2} {
+		freed := make(chan struct{})
+		run := func(ctx context.Context, n int) error {
+			if n == winner {
+				return nil
+			}
+			defer close(freed)
+			return hang(ctx, n)
+		}
+		h := &retryhedge.Hedger{After: time.Millisecond}
+		var header, trailer metadata.MD
+		var from peer.Peer
+		var finished int
+
+		reply, err := hedged(t, race(t, run, run), h).Get(t.Context(), &order{},
+			grpc.Header(&header), grpc.Trailer(&trailer), grpc.Peer(&from), grpc.OnFinish(func(error) { finished++ }))
+
+		require.NoError(t, err)
+		assert.EqualValues(t, winner, reply.GetId())
+		assert.Equal(t, []string{strconv.Itoa(winner)}, header["call"])
+		assert.Equal(t, []string{strconv.Itoa(winner)}, trailer["call"])
+		assert.NotNil(t, from.Addr)
+		assert.Equal(t, 1, finished)
+		assert.EqualValues(t, 1, h.Stats().Hedges)
+		<-freed // the loser's stream ends at the server too
+	}
+}
+
+func TestSecondCopysReplyReplacesWhatTheFirstWrote(t *testing.T) {
+	var reply order
+	invoker := func(ctx context.Context, _ string, _, into any, _ *grpc.ClientConn, _ ...grpc.CallOption) error {
+		if into == &reply {
+			reply.Note = "loser"
+			return hang(ctx, 0)
+		}
+		into.(*order).Id = 2
+		return nil
+	}
+	i := retrygrpc.Interceptor{Hedger: &retryhedge.Hedger{After: time.Millisecond}}
+	require.NoError(t, i.Unary(t.Context(), shoppb.Orders_Get_FullMethodName, &order{}, &reply, nil, invoker))
+	assert.EqualValues(t, 2, reply.GetId())
+	assert.Empty(t, reply.GetNote())
+}
+
+func TestCopyThatFailsWaitsForTheOther(t *testing.T) {
+	failed := make(chan struct{})
+	tell := func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, next grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		err := next(ctx, method, req, reply, cc, opts...)
+		if err != nil {
+			close(failed)
+		}
+		return err
+	}
+	server := race(t, func(context.Context, int) error { <-failed; return nil }, always(errUnavailable))
+	reply, err := hedged(t, server, &retryhedge.Hedger{After: time.Millisecond}, grpc.WithChainUnaryInterceptor(tell)).Get(t.Context(), &order{})
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, reply.GetId())
+}
+
+func TestAnswerWinsARace(t *testing.T) {
+	notFound := status.Error(codes.NotFound, "none")
+	err := get(t.Context(), hedged(t, race(t, hang, always(notFound)), &retryhedge.Hedger{After: time.Millisecond}), &order{})
+	assert.IsType(t, notFound, err)
+	assertStatus(t, notFound, err)
+}
+
+func TestTwoCopiesAreOneAttempt(t *testing.T) {
+	p, clock := instant()
+	refuse := always(errUnavailable, "7000")
+	client := hedged(t, race(t, refuse, refuse), &retryhedge.Hedger{After: time.Millisecond})
+	require.NoError(t, get(t.Context(), client, &order{}, retrygrpc.WithPolicy(p)))
+	assert.Equal(t, []time.Duration{7 * time.Second}, clock.Waits())
+}
+
+func TestOnlyUnaryCallsWithNoSideEffectsAreHedged(t *testing.T) {
+	h := &retryhedge.Hedger{After: time.Nanosecond}
+	server := serve(t, always(nil))
+	client := hedged(t, server, h)
+
+	_, err := client.Put(t.Context(), &order{})
+	require.NoError(t, err)
+	require.NoError(t, charge(t.Context(), client, &order{}, retrygrpc.Idempotent()))
+	require.NoError(t, watch(t.Context(), client, &order{}))
+	require.NoError(t, invokeWith(t.Context(), retrygrpc.Interceptor{Hedger: h}, new(string), func() error { return nil }))
+
+	assert.Equal(t, 3, server.Calls())
+	assert.Zero(t, h.Stats().Calls)
+}
+
+func TestInvalidHedgerMakesNoCall(t *testing.T) {
+	server := serve(t, always(nil))
+	err := get(t.Context(), hedged(t, server, &retryhedge.Hedger{Extra: 2}), &order{})
+	assert.ErrorIs(t, err, retry.ErrInvalidPolicy)
+	assert.Equal(t, codes.Internal, status.Code(err))
+	assert.Contains(t, status.Convert(err).Message(), "Extra")
+	assert.Zero(t, server.Calls())
+}
+
+// With -race, this finds anything that two copies both write to.
+func TestCopiesThatFinishTogetherShareNothing(t *testing.T) {
+	h := &retryhedge.Hedger{Extra: 1, After: time.Microsecond}
+	client := hedged(t, serve(t, func(ctx context.Context, n int) error {
+		return grpc.SetTrailer(ctx, metadata.Pairs("call", strconv.Itoa(n)))
+	}), h)
+	var wg sync.WaitGroup
+	for range 8 {
+		wg.Go(func() {
+			for range 50 {
+				var header, trailer metadata.MD
+				reply, err := client.Get(t.Context(), &order{Note: "shared"}, grpc.Header(&header), grpc.Trailer(&trailer), grpc.Peer(new(peer.Peer)))
+				assert.NoError(t, err)
+				assert.Equal(t, []string{strconv.FormatInt(reply.GetId(), 10)}, trailer["call"])
+			}
+		})
+	}
+	wg.Wait()
+	assert.Positive(t, h.Stats().Hedges)
+}

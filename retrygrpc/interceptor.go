@@ -1,0 +1,103 @@
+// Package retrygrpc retries gRPC calls, and only those that are safe to repeat.
+//
+//	retries := retrygrpc.Interceptor{Policy: retry.Policy{Budget: 30 * time.Second}}
+//	conn, err := grpc.NewClient(target, grpc.WithTransportCredentials(creds),
+//		grpc.WithChainUnaryInterceptor(retries.Unary),
+//		grpc.WithChainStreamInterceptor(retries.Stream))
+//
+// A method is safe to repeat if its .proto file gives it an idempotency_level of
+// NO_SIDE_EFFECTS or IDEMPOTENT. Few do, so name the others in [Interceptor.Safe],
+// or pass [Idempotent] to a call.
+//
+// Any other call is repeated only if it never left, or if the server invites that
+// with a grpc-retry-pushback-ms trailer of 0 or more. No status code proves that
+// a server did not act, because handlers pass on those of the services that they
+// call. So after Unavailable, ResourceExhausted, DeadlineExceeded, Canceled,
+// Internal or Unknown, the error of such a call matches [retry.ErrOutcomeUnknown].
+//
+// That trailer and a status's RetryInfo set the least time to wait. On a server,
+// [UnaryPushback] and [StreamPushback] use the trailer to keep the retries of a
+// chain of services from multiplying.
+package retrygrpc
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retryhedge"
+)
+
+// Interceptor retries the calls of a gRPC client. Install its methods Unary and
+// Stream, which copy it, so set its fields first. The zero Interceptor uses the
+// zero Policy. It is safe for concurrent use.
+//
+// Interceptors that are chained before it see each call once, and those after it
+// see each attempt. The latter must pass on the call options that they are given,
+// which are how this one learns that a request has left.
+type Interceptor struct {
+	// Policy governs each call that has none from WithPolicy. If it has no Name,
+	// it takes the method's, such as "/shop.Orders/Get". The status package can
+	// read the errors that its classifier and hooks get.
+	Policy retry.Policy
+
+	// Safe names more methods that are safe to repeat, besides those whose .proto
+	// file says so. It gets a name such as "/shop.Orders/Get". Nil names none.
+	Safe func(fullMethod string) bool
+
+	// Hedger, if set, sends a second copy of a slow attempt, and the first answer
+	// wins. It applies to unary methods whose .proto file says NO_SIDE_EFFECTS, and
+	// whose reply is a proto.Message: Safe and Idempotent do not extend it.
+	//
+	// Each copy has its own reply and metadata. They share the request, so later
+	// interceptors must not change that. Nil means no hedging.
+	Hedger *retryhedge.Hedger
+}
+
+var (
+	_ grpc.UnaryClientInterceptor  = Interceptor{}.Unary
+	_ grpc.StreamClientInterceptor = Interceptor{}.Stream
+)
+
+// Unary is a grpc.UnaryClientInterceptor. It makes the call until it gets an
+// answer or the policy gives up. Budget and AttemptTimeout reach the server as
+// the attempt's deadline.
+//
+// A permanent status from the server, such as NotFound, is an answer: it is
+// returned untouched, and the policy counts it as a success. Aborted is an answer
+// too for a call that is not safe to repeat.
+//
+// When the policy gives up, errors.As finds the *retry.Error, and status.FromError
+// gives the last attempt's status, or Canceled or DeadlineExceeded if ctx has ended.
+//
+// The reply and the options Header, Trailer and Peer hold the values of the last
+// attempt alone. OnFinish runs once.
+func (i Interceptor) Unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn,
+	invoker grpc.UnaryInvoker, opts ...grpc.CallOption,
+) error {
+	u := unary{req: req, reply: reply, cc: cc, invoker: invoker, hedger: i.Hedger}
+	u.configure(&i, method, opts)
+	return u.run(ctx)
+}
+
+// Stream is a grpc.StreamClientInterceptor. Its errors are like those of Unary.
+//
+// A server stream is retried until its headers arrive, which is with its first
+// message at the latest, so no message is delivered twice. The call returns once
+// the request is sent. The attempts and the policy's hooks run on another
+// goroutine, whose panic goes to the caller of the stream's methods. Only the
+// request is kept for them, as a copy if it is a proto.Message.
+//
+// Client streams and two-way streams are retried only while they cannot be opened.
+//
+// Budget and AttemptTimeout limit the opening of a stream. They never cut an open
+// one, which lives until it ends or ctx does. A later failure is the caller's to
+// retry: its error has the server's hint, and says if the outcome is unknown.
+func (i Interceptor) Stream(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string,
+	streamer grpc.Streamer, opts ...grpc.CallOption,
+) (grpc.ClientStream, error) {
+	s := &stream{desc: desc, cc: cc, streamer: streamer}
+	s.configure(&i, method, opts)
+	return s.start(ctx)
+}
