@@ -2,20 +2,21 @@ package retryhttp
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/httphint"
+	"github.com/retry/retry/internal/redact"
 )
 
 // StatusError is a response with a status of 400 or more. Its text holds the
-// status alone. The zero StatusError has no class and no hint.
+// status, and whether the server said not to retry. The zero StatusError has no class and no hint.
 type StatusError struct {
 	StatusCode int
 	Header     http.Header
@@ -23,7 +24,18 @@ type StatusError struct {
 
 // Error returns text like "status 503 Service Unavailable".
 func (e *StatusError) Error() string {
-	return strings.TrimSpace(fmt.Sprintf("status %d %s", e.StatusCode, http.StatusText(e.StatusCode)))
+	text := strings.TrimSpace(fmt.Sprintf("status %d %s", e.StatusCode, http.StatusText(e.StatusCode)))
+	if forbidsRetry(e.Header) {
+		text += doNotRetryNote
+	}
+	return text
+}
+
+const doNotRetryNote = " (the server said not to retry)"
+
+func forbidsRetry(header http.Header) bool {
+	should, ok := httphint.ShouldRetry(header)
+	return ok && !should
 }
 
 // HTTPStatusCode returns the status, from which retry.Classify takes the class.
@@ -54,15 +66,19 @@ func CheckResponse(resp *http.Response) error {
 	case resp.StatusCode < 400:
 		return nil
 	case resp.Request == nil:
-		return &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
+		return statusError(resp)
 	case followsUnsafe(resp.Request):
 		return fmt.Errorf("%w: %w", errRedirected, statusFailure(resp.Request, resp))
 	}
 	return statusFailure(resp.Request, resp)
 }
 
+func statusError(resp *http.Response) error {
+	return &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
+}
+
 func statusFailure(req *http.Request, resp *http.Response) error {
-	var err error = &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
+	err := statusError(resp)
 	if resp.StatusCode >= 500 && !safeToRepeat(req) {
 		err = outcomeUnknown(err)
 	}
@@ -84,19 +100,31 @@ func (e *requestError) Unwrap() error { return e.err }
 
 func (e *requestError) Error() string {
 	bare := (&url.URL{Scheme: e.url.Scheme, Host: e.url.Host, Path: e.url.Path}).String()
-	text := fmt.Sprint(e.err)
-	// A Base transport may have quoted the URL in its own error, or another that it went on to.
-	if inner := new(url.Error); errors.As(e.err, &inner) && inner != nil {
-		withoutQuery, _, _ := strings.Cut(inner.URL, "?")
-		text = strings.ReplaceAll(text, strconv.Quote(inner.URL), strconv.Quote(withoutQuery))
-	}
+	// Base may have quoted the URL, or another that it went on to, or only a part.
+	text := redact.Text(e.err)
 	if e.url.User != nil {
 		text = strings.ReplaceAll(text, e.url.User.String()+"@", "")
 	}
 	if e.url.RawQuery != "" {
 		text = strings.ReplaceAll(text, "?"+e.url.RawQuery, "")
 	}
-	return e.method + " " + bare + ": " + text
+	return escape(e.method + " " + bare + ": " + text)
+}
+
+// escape keeps a stranger's bytes, such as a proxy's reason phrase, from forging
+// a line in a log or driving a terminal.
+func escape(text string) string {
+	var b strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		char := text[:size]
+		if !strconv.IsPrint(r) || r == utf8.RuneError {
+			char = strings.Trim(strconv.Quote(char), `"`)
+		}
+		b.WriteString(char)
+		text = text[size:]
+	}
+	return b.String()
 }
 
 // timeoutError is a net.Error, for url.Error and others that ask only the
@@ -106,3 +134,29 @@ type timeoutError struct{ error }
 func (e timeoutError) Unwrap() error { return e.error }
 func (timeoutError) Timeout() bool   { return true }
 func (timeoutError) Temporary() bool { return true }
+
+// keepTimeout makes err a timeoutError if it wraps a timeout.
+func keepTimeout(err error) error {
+	if timedOut(err) {
+		return timeoutError{err}
+	}
+	return err
+}
+
+// timedOut asks Error.Timeout, whose walk is safe with any error.
+func timedOut(err error) bool {
+	gaveUp, ok := err.(*retry.Error)
+	if !ok {
+		gaveUp = &retry.Error{Err: err}
+	}
+	return err != nil && gaveUp.Timeout()
+}
+
+// rewordedError is err under another text.
+type rewordedError struct {
+	text string
+	err  error
+}
+
+func (e *rewordedError) Error() string { return e.text }
+func (e *rewordedError) Unwrap() error { return e.err }

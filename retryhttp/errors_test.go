@@ -1,8 +1,13 @@
 package retryhttp_test
 
 import (
+	"bufio"
+	"errors"
+	"io"
 	"math"
+	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -87,4 +92,32 @@ func FuzzRetryAfter(f *testing.F) {
 			require.True(t, giveUp != nil || wait >= hint)
 		}
 	})
+}
+
+func TestDoNotRetryIsAHintOfFiveMinutes(t *testing.T) {
+	err := &retryhttp.StatusError{StatusCode: 503, Header: http.Header{"X-Should-Retry": {"false"}}}
+	require.EqualError(t, err, "status 503 Service Unavailable (the server said not to retry)")
+	assert.Equal(t, 5*time.Minute, err.RetryAfter())
+	assert.Equal(t, retry.ClassOverloaded, retry.Classify(err))
+}
+
+func TestProxysReasonPhraseIsEscaped(t *testing.T) {
+	s := protocol(1).serve(t)
+	s.base.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: listen(t, func(c net.Conn) {
+		_, _ = http.ReadRequest(bufio.NewReader(c))
+		_, _ = io.WriteString(c, "HTTP/1.1 502 \x1b[2Jno\rgo\xff\u009b é\r\n\r\n")
+	})})
+	_, err := s.do(s.request(t, http.MethodGet, nil))
+	require.ErrorContains(t, err, `\x1b[2Jno\rgo\xff\u009b é`)
+}
+
+func TestURLThatBaseQuotesLosesItsSecrets(t *testing.T) {
+	const other = "https://SECRET:SECRET@login.test/token?key=SECRET#SECRET"
+	for _, failure := range []error{&url.Error{Op: "Post", URL: other, Err: io.EOF}, errors.New("cannot reach " + other)} {
+		s := protocol(1).serve(t)
+		s.transport.Base = stub(func(*http.Request) (*http.Response, error) { return nil, failure })
+		_, err := s.do(s.request(t, http.MethodGet, nil))
+		require.ErrorContains(t, err, "https://login.test/token")
+		assert.NotContains(t, err.Error(), "SECRET")
+	}
 }

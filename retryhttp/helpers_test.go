@@ -7,10 +7,13 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
@@ -112,14 +115,7 @@ func (s *site) insideDo(t *testing.T, request func() *http.Request) error {
 
 // reply reads the request, and answers with the status, its name as the body, and pairs of headers.
 func reply(status int, headers ...string) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		for i := 0; i < len(headers); i += 2 {
-			w.Header().Set(headers[i], headers[i+1])
-		}
-		w.WriteHeader(status)
-		_, _ = io.WriteString(w, http.StatusText(status))
-	}
+	return replyWith(status, http.StatusText(status), headers...)
 }
 
 func echo(w http.ResponseWriter, r *http.Request) {
@@ -195,3 +191,78 @@ func (b *oneShot) Read(p []byte) (int, error) {
 type stub func(*http.Request) (*http.Response, error)
 
 func (f stub) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// retries records the failures that the site's policy retries.
+func (s *site) retries() *[]retry.Attempt {
+	var failures []retry.Attempt
+	s.transport.Policy.OnRetry = func(_ context.Context, failed retry.Attempt, _ time.Duration) {
+		failures = append(failures, failed)
+	}
+	return &failures
+}
+
+// giveUps records the errors that the site's policy gives up with.
+func (s *site) giveUps() *[]*retry.Error {
+	var errs []*retry.Error
+	s.transport.Policy.OnGiveUp = func(_ context.Context, e *retry.Error) error {
+		errs = append(errs, e)
+		return nil
+	}
+	return &errs
+}
+
+// assertNothingLeft checks that every connection is idle or closed, and that no
+// goroutine is still in the package. It is not for parallel tests.
+func (s *site) assertNothingLeft(t *testing.T) {
+	t.Helper()
+	stacks := make([]byte, 1<<20)
+	assert.EventuallyWithT(t, func(c *assert.CollectT) {
+		s.base.CloseIdleConnections()
+		assert.Equal(c, s.opened.Load(), s.closed.Load(), "connections")
+		assert.NotContains(c, string(stacks[:runtime.Stack(stacks, true)]), "retry/retryhttp.")
+	}, 20*time.Second, time.Millisecond)
+}
+
+// replyWith answers with a status, a body, and pairs of headers.
+func replyWith(status int, body string, headers ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		for i := 0; i < len(headers); i += 2 {
+			w.Header().Set(headers[i], headers[i+1])
+		}
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, body)
+	}
+}
+
+// cutAfter lets next send n bytes of its body, and then breaks the connection, or the stream.
+func cutAfter(n int, next http.HandlerFunc) http.HandlerFunc {
+	return interrupt(n, next, func(*http.Request) {})
+}
+
+// stallAfter lets next send n bytes of its body, and then falls silent.
+func stallAfter(n int, next http.HandlerFunc) http.HandlerFunc {
+	return interrupt(n, next, func(r *http.Request) { <-r.Context().Done() })
+}
+
+func interrupt(n int, next http.HandlerFunc, then func(*http.Request)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		next(&truncatingWriter{w, n}, r)
+		w.(http.Flusher).Flush()
+		then(r)
+		panic(http.ErrAbortHandler)
+	}
+}
+
+type truncatingWriter struct {
+	http.ResponseWriter
+	left int
+}
+
+func (w *truncatingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *truncatingWriter) Write(p []byte) (int, error) {
+	n, err := w.ResponseWriter.Write(p[:min(len(p), w.left)])
+	w.left -= n
+	return len(p), err
+}

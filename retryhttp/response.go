@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"os"
 	"time"
 )
 
@@ -34,8 +33,8 @@ func discard(ctx context.Context, resp *http.Response, within time.Duration) {
 // responseBody is the body of a response that needs more than Base gave it.
 type responseBody struct {
 	io.ReadCloser
-	release func() // of the request's context; may be nil
-	unsafe  bool   // the request must not be repeated
+	release context.CancelCauseFunc // of the request's context; may be nil
+	unsafe  bool                    // the request must not be repeated
 }
 
 // upgradedBody keeps the Write method of a connection that switched protocols.
@@ -44,10 +43,10 @@ type upgradedBody struct {
 	io.Writer
 }
 
-func wrapBody(body io.ReadCloser, release func(), unsafe bool) io.ReadCloser {
+func wrapBody(body io.ReadCloser, release context.CancelCauseFunc, unsafe bool) io.ReadCloser {
 	if body == http.NoBody {
 		if release != nil {
-			release()
+			release(nil)
 		}
 		return body
 	}
@@ -61,18 +60,15 @@ func wrapBody(body io.ReadCloser, release func(), unsafe bool) io.ReadCloser {
 // Read keeps an enclosing loop from repeating a POST whose answer broke off.
 func (b *responseBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	switch {
-	case !b.unsafe || err == nil || err == io.EOF:
+	if !b.unsafe || err == nil || err == io.EOF {
 		return n, err
-	case os.IsTimeout(err):
-		return n, timeoutError{outcomeUnknown(err)}
 	}
-	return n, outcomeUnknown(err)
+	return n, keepTimeout(outcomeUnknown(err))
 }
 
 func (b *responseBody) Close() error {
 	if b.release != nil {
-		defer b.release()
+		defer b.release(nil)
 	}
 	return b.ReadCloser.Close()
 }

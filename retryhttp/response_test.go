@@ -116,6 +116,11 @@ func TestUpgradedConnectionCanBeWritten(t *testing.T) {
 		_, _ = io.Copy(conn, conn)
 	})
 	s.transport.Policy.Budget = time.Minute
+	s.transport.Resume, s.transport.StallTimeout = true, time.Nanosecond // neither may touch it
+	s.transport.Check = func(resp *http.Response) error {
+		assert.Equal(t, http.StatusServiceUnavailable, resp.StatusCode)
+		return nil
+	}
 	req := s.request(t, http.MethodGet, nil)
 	req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"echo"}}
 	resp, err := s.client.Do(req)

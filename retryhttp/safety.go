@@ -3,70 +3,79 @@ package retryhttp
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptrace"
-	"sync/atomic"
+	"slices"
+	"strings"
 
 	"github.com/retry/retry"
-	"github.com/retry/retry/internal/recognize"
 )
 
 // safeToRepeat reports whether sending req twice does no more than sending it once.
 func safeToRepeat(req *http.Request) bool {
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
-		return true
-	}
-	// As in net/http, a key with a nil value counts, although it is not sent.
-	_, key := req.Header["Idempotency-Key"]
-	_, xKey := req.Header["X-Idempotency-Key"]
-	return key || xKey
+	return onlyReads(req.Method) || idempotentWrite(req.Method) || hasKey(req)
 }
 
-func outcomeUnknown(err error) error { return fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, err) }
+// onlyReads lists the methods that IANA's registry calls safe.
+func onlyReads(method string) bool {
+	switch method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, "QUERY", "PROPFIND", "REPORT", "SEARCH":
+		return true
+	}
+	return false
+}
 
-var errRedirected = fmt.Errorf("%w of the request that was redirected here", retry.ErrOutcomeUnknown)
+// idempotentWrite lists the others that it calls idempotent, which are all but
+// POST, PATCH, CONNECT and LOCK. A method that is not registered may do anything.
+func idempotentWrite(method string) bool {
+	switch method {
+	case http.MethodPut, http.MethodDelete,
+		"ACL", "BASELINE-CONTROL", "BIND", "CHECKIN", "CHECKOUT", "COPY", "LABEL", "LINK", "MERGE", "MKACTIVITY",
+		"MKCALENDAR", "MKCOL", "MKREDIRECTREF", "MKWORKSPACE", "MOVE", "ORDERPATCH", "PROPPATCH", "REBIND", "UNBIND",
+		"UNCHECKOUT", "UNLINK", "UNLOCK", "UPDATE", "UPDATEREDIRECTREF", "VERSION-CONTROL":
+		return true
+	}
+	return false
+}
 
-// followsUnsafe reports whether req is the GET that follows a POST, or the like,
-// through a redirect. The GET itself may be repeated, but an enclosing loop would
-// start again from the POST, on which the server has acted.
-func followsUnsafe(req *http.Request) bool {
-	for via := req.Response; via != nil && via.Request != nil; via = via.Request.Response {
-		passedOn := via.StatusCode == http.StatusTemporaryRedirect || via.StatusCode == http.StatusPermanentRedirect
-		if !passedOn && !safeToRepeat(via.Request) {
+func isGet(req *http.Request) bool { return req.Method == "" || req.Method == http.MethodGet }
+
+// plainRead reports whether req has no body and asks for no other protocol.
+func plainRead(req *http.Request) bool {
+	return (req.Body == nil || req.Body == http.NoBody) && req.Header.Get("Upgrade") == ""
+}
+
+var keyHeaders = [...]string{"Idempotency-Key", "X-Idempotency-Key"}
+
+// hasKey reports whether req is a write with an idempotency key. As in net/http,
+// a nil value counts, although it is not sent. A blank one does not: it comes
+// from a variable that was never set, and no server can tell requests apart by it.
+func hasKey(req *http.Request) bool {
+	if onlyReads(req.Method) {
+		return false
+	}
+	for _, name := range keyHeaders {
+		values, ok := req.Header[name]
+		if ok && (len(values) == 0 || slices.ContainsFunc(values, notBlank)) {
 			return true
 		}
 	}
 	return false
 }
 
-// dispatch follows whether a request got a connection. The error alone cannot
-// tell: a hang-up or a timeout looks the same in the handshake as after the request.
-type dispatch struct{ asked, connected atomic.Bool }
+func notBlank(s string) bool { return strings.TrimSpace(s) != "" }
 
-func watchDispatch(req *http.Request) (*dispatch, *http.Request) {
-	d := &dispatch{}
-	return d, req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
-		GetConn: func(string) { d.asked.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { d.connected.Store(true) },
-	}))
-}
-
-// judge makes err match ErrOutcomeUnknown, unless the request provably never
-// left, or is safe to repeat and so has a nil d.
-func (d *dispatch) judge(err error) error {
-	if d == nil || d.neverLeft(err) {
-		return err
+// conditionalWrite reports whether req, once it has succeeded, may fail its own
+// precondition: If-Match and its kin, a vendor's such as
+// X-Goog-If-Generation-Match, or WebDAV's If and Overwrite.
+func conditionalWrite(req *http.Request) bool {
+	if onlyReads(req.Method) {
+		return false
 	}
-	return outcomeUnknown(err)
+	for name := range req.Header {
+		if name == "If" || name == "Overwrite" || strings.HasPrefix(name, "If-") || strings.Contains(name, "-If-") {
+			return true
+		}
+	}
+	return false
 }
 
-func (d *dispatch) neverLeft(err error) bool {
-	switch {
-	case d.connected.Load():
-		// A failed dial proves nothing now: Base may have followed a redirect, or failed over.
-		return recognize.RefusedOnceConnected(err)
-	case d.asked.Load():
-		return true
-	}
-	return recognize.NeverSent(err) // Base reports nothing to the trace
-}
+func outcomeUnknown(err error) error { return fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, err) }

@@ -186,3 +186,17 @@ func TestPostIsKnownWhenBaseDoesNotNameTheRequest(t *testing.T) {
 	require.ErrorIs(t, err, retry.ErrOutcomeUnknown)
 	assert.EqualValues(t, 1, s.requests.Load())
 }
+
+func TestIdempotentMethodsAreRepeated(t *testing.T) {
+	for requests, methods := range map[int32][]string{
+		2: {"QUERY", "PROPFIND", "REPORT", "SEARCH", "PROPPATCH", "MKCOL", "COPY", "MOVE", "UNLOCK", "VERSION-CONTROL"},
+		1: {"LOCK", "PATCH", "PURGE", "get"},
+	} {
+		for _, method := range methods {
+			s := protocol(1).serve(t, reply(502), reply(200))
+			_, err := s.do(s.request(t, method, strings.NewReader("query")))
+			require.NoError(t, err)
+			assert.Equal(t, requests, s.requests.Load(), method)
+		}
+	}
+}

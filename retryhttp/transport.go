@@ -2,11 +2,16 @@
 //
 //	client := retryhttp.NewClient(retry.Policy{Budget: 30 * time.Second})
 //
-// GET, HEAD, OPTIONS, TRACE, PUT and DELETE are safe to repeat, and so is any
-// request with an Idempotency-Key or X-Idempotency-Key header. Any other, such as
-// a POST, is repeated only if the server cannot have acted on it: after a failed
-// dial or TLS handshake, or status 408, 425 or 429. After a 5xx or another network
-// failure, its error matches [retry.ErrOutcomeUnknown].
+// Idempotent methods, such as GET, HEAD, QUERY, PUT and DELETE, are safe to
+// repeat, and so is any request with an Idempotency-Key or X-Idempotency-Key that
+// is not blank. Any other, such as a POST, is repeated only if the server cannot
+// have acted on it: the request never left, HTTP/2 refused it, or a 4xx such as
+// 429 says to come back. After a 5xx or another network failure, its error matches
+// [retry.ErrOutcomeUnknown].
+//
+// A [Transport] can also resume a download that breaks off, and retry on what a
+// response's body says. On the server's side, [Pushback] keeps the retries of a
+// chain of services from multiplying.
 //
 // Limit the time with the policy's Budget. http.Client.Timeout works too, but
 // replaces the error with one that no longer says what failed, or whether the
@@ -20,8 +25,10 @@ package retryhttp
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/retryhedge"
 )
 
 // Transport is an http.RoundTripper that retries. The zero Transport uses
@@ -30,18 +37,70 @@ type Transport struct {
 	// Base makes each attempt, so a transport here that signs requests signs each
 	// one afresh. Nil means http.DefaultTransport. Its response bodies must allow
 	// Close during a Read, as those of net/http do: that is how a stalled one is discarded.
+	//
+	// A request's context here has the values that the policy's BeforeAttempt added.
+	// Wrap an error from before the sending in NotSent, or a POST will not be repeated.
 	Base http.RoundTripper
 
 	// Policy governs each request that has none from WithPolicy. A status of 400
 	// or more reaches its classifier and hooks as an error that wraps a
 	// *StatusError. Budget and AttemptTimeout run until the response's headers
-	// arrive. The body then lives until it is closed or the request's context ends.
+	// arrive and Check has returned. The body then lives until it is closed or the
+	// request's context ends.
 	Policy retry.Policy
+
+	// Check, if set, is for APIs that say "try again" in the body, or under a
+	// status that means something else. It sees each attempt's response once, but
+	// no 101 and no continuation of a resumed body. Returning nil leaves the
+	// response to the built-in rules.
+	//
+	// An error is that attempt's failure, with the response's hint unless it has
+	// its own. If the policy finds it permanent, the response is an answer.
+	// Otherwise a request that is not safe to repeat ends with an unknown outcome,
+	// unless its status is one after which a POST is repeated, or the error is
+	// wrapped in NotSent. When retrying ends, the caller gets the last response,
+	// as always, and not this error.
+	//
+	// Check may read up to 1 MiB of the body, after which Read fails with a
+	// permanent error. Whatever it reads or closes, the caller gets the whole body.
+	Check func(*http.Response) error
+
+	// Resume lets the body of a 200, or of a 206 with one range, survive broken
+	// connections: Read asks for the rest, and the caller sees one unbroken body.
+	// It applies to a GET without a body, and turns off net/http's transparent gzip.
+	//
+	// Each break runs the policy afresh, with the break as its first failure, so
+	// the limits hold for each outage and not for the download. An outage lasts
+	// until a new byte arrives. OnSuccess still runs once for the request.
+	//
+	// It needs a strong ETag, or else a Last-Modified at least 1 s before Date;
+	// without one, Read returns the break. It never joins two versions of a
+	// resource: Read fails with ErrChanged instead. Close, from any goroutine,
+	// ends a Read that is waiting to retry.
+	Resume bool
+
+	// StallTimeout is how long a Read of a response's body may get no byte. It then
+	// counts as a break under Resume, and otherwise fails with a timeout error. It
+	// also limits the wait for the headers of each request that Resume adds. It
+	// runs on the system clock, only while the caller is reading, and not after a
+	// 101. Zero means no limit.
+	StallTimeout time.Duration
+
+	// Hedger, if set, sends a second copy of an attempt whose headers are slow to
+	// come, for a GET or HEAD with no body and no Upgrade. The first answer wins,
+	// except that a status which the policy would retry waits for the other copy.
+	// The loser is cancelled, and its response closed.
+	//
+	// The two copies are one attempt. Base, any httptrace hooks and the policy's
+	// Classify and Translate may then run on two goroutines at once.
+	Hedger *retryhedge.Hedger
 }
 
 // NewClient returns a client that retries under p, over http.DefaultTransport.
+// Like any client, it stops after 10 redirects. If they began with a POST, or the
+// like, that error matches [retry.ErrOutcomeUnknown].
 func NewClient(p retry.Policy) *http.Client {
-	return &http.Client{Transport: &Transport{Policy: p}}
+	return &http.Client{Transport: &Transport{Policy: p}, CheckRedirect: checkRedirect}
 }
 
 type policyKey struct{}
@@ -59,6 +118,10 @@ func WithPolicy(ctx context.Context, p retry.Policy) context.Context {
 // error, unless OnGiveUp failed or the context ended. A 4xx that is permanent,
 // such as a 404, is an answer: the policy counts it as a success.
 //
+// Two responses would mislead, and give an error that matches
+// [retry.ErrOutcomeUnknown] instead: a 412 to a conditional write that an earlier
+// attempt may have carried out, and a redirect of a POST whose Location cannot be parsed.
+//
 // A body is sent again through req.GetBody, and is never buffered. Without
 // GetBody, a request is repeated only if none of its body was read.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -69,7 +132,10 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	} else {
 		policy = &t.Policy
 	}
-	x := &exchange{base: t.base(), policy: policy, req: req, body: newRequestBody(req)}
+	if t.resumes(req) {
+		req = withoutTransparentGzip(req)
+	}
+	x := &exchange{transport: t, policy: policy, req: req, body: newRequestBody(req)}
 	return x.run()
 }
 

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -248,4 +249,41 @@ func TestQueryThatBaseWentOnToStaysOutOfTheText(t *testing.T) {
 	_, err := s.do(s.request(t, http.MethodGet, nil))
 	require.ErrorContains(t, err, "/file")
 	assert.NotContains(t, err.Error(), "SECRET")
+}
+
+func TestRetryThatWaitsInVainForATokenReturnsTheError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var bodies []*oneShot
+		client := &http.Client{Transport: &retryhttp.Transport{
+			Policy: retry.Policy{Throttle: retry.NewThrottle(1, 0), ThrottleWait: 500 * time.Millisecond},
+			Base: stub(func(*http.Request) (*http.Response, error) {
+				bodies = append(bodies, newOneShot("busy"))
+				return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: bodies[len(bodies)-1]}, nil
+			}),
+		}}
+		_, err := client.Get("http://service.test") //nolint:bodyclose // it fails
+		var e *retry.Error
+		require.ErrorAs(t, err, &e)
+		assert.Equal(t, retry.ReasonThrottled, e.Reason)
+		require.ErrorContains(t, err, "status 503")
+		require.Len(t, bodies, 2)
+		assert.Equal(t, []int32{1, 1}, []int32{bodies[0].closes.Load(), bodies[1].closes.Load()})
+	})
+}
+
+func TestRetryThatWaitsForATokenHoldsNoConnection(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, p protocol) {
+		s, throttle := p.serve(t, reply(503), reply(503), reply(200)), retry.NewThrottle(1, 1)
+		s.base.MaxConnsPerHost = 1
+		s.transport.Policy = retry.Policy{Backoff: retry.Fixed(0), Throttle: throttle, ThrottleWait: time.Hour}
+		var other sync.WaitGroup
+		defer other.Wait()
+		s.transport.Policy.OnRetry = func(_ context.Context, failed retry.Attempt, _ time.Duration) {
+			if failed.Number == 2 { // the Throttle is empty, and this success earns a token
+				other.Go(func() { assert.Equal(t, 200, s.get(t).status) })
+			}
+		}
+		assert.Equal(t, answer{200, "OK"}, s.get(t))
+		assert.EqualValues(t, 1, s.opened.Load())
+	})
 }

@@ -1,0 +1,131 @@
+package retryhttp_test
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// deafConn loses all that is written to it once it is deaf.
+type deafConn struct {
+	net.Conn
+	deaf *atomic.Bool
+}
+
+func (c deafConn) Write(p []byte) (int, error) {
+	if c.deaf.Load() {
+		return len(p), nil
+	}
+	return c.Conn.Write(p)
+}
+
+// silenceable returns a switch that makes the site's first connection a black hole.
+func (s *site) silenceable() *atomic.Bool {
+	var deaf, dialed atomic.Bool
+	s.base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+		if err != nil || dialed.Swap(true) {
+			return conn, err
+		}
+		return deafConn{conn, &deaf}, nil
+	}
+	return &deaf
+}
+
+func TestRetriesLeaveASilentConnection(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, p protocol) {
+		s := p.serve(t, reply(200))
+		deaf := s.silenceable()
+		s.get(t)
+		deaf.Store(true)
+		s.transport.Policy.AttemptTimeout = time.Hour
+		ctx := httptrace.WithClientTrace(t.Context(), onSend(func(conn net.Conn) {
+			if _, silent := conn.(*tls.Conn).NetConn().(deafConn); silent {
+				s.clock.After(time.Hour)
+			}
+		}))
+
+		got, err := s.do(s.request(t, http.MethodGet, nil).WithContext(ctx))
+		require.NoError(t, err)
+		assert.Equal(t, answer{200, "OK"}, got)
+		s.assertNothingLeft(t)
+	})
+}
+
+// onSend calls f with the connection of each request that has been written.
+func onSend(f func(net.Conn)) *httptrace.ClientTrace {
+	var conn atomic.Pointer[net.Conn]
+	return &httptrace.ClientTrace{
+		GotConn:      func(info httptrace.GotConnInfo) { conn.Store(&info.Conn) },
+		WroteRequest: func(httptrace.WroteRequestInfo) { f(*conn.Load()) },
+	}
+}
+
+// openStream starts a request whose body stays open, and returns a check that it can still be read.
+func openStream(t *testing.T, s *site, proceed chan struct{}) (assertSpared func()) {
+	resp, err := s.client.Get(s.URL) //nolint:bodyclose // by the check
+	require.NoError(t, err)
+	return func() {
+		defer resp.Body.Close()
+		close(proceed)
+		body, err := io.ReadAll(resp.Body)
+		require.NoError(t, err)
+		assert.Equal(t, "late", string(body))
+	}
+}
+
+func late(proceed chan struct{}) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.(http.Flusher).Flush()
+		<-proceed
+		_, _ = io.WriteString(w, "late")
+	}
+}
+
+func TestTimeoutSparesOtherStreams(t *testing.T) {
+	var s *site
+	proceed := make(chan struct{})
+	s = protocol(2).serve(t, late(proceed), stall(func() { s.clock.After(time.Hour) }), reply(200))
+	s.transport.Policy.AttemptTimeout = time.Hour
+	defer openStream(t, s, proceed)()
+	assert.Equal(t, answer{200, "OK"}, s.get(t))
+}
+
+func TestMisdirectedPostIsRepeatedOnAnotherConnection(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, p protocol) {
+		for _, busy := range []bool{false, true} {
+			var wrong atomic.Pointer[string]
+			proceed := make(chan struct{})
+			s := p.serve(t, func(w http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodGet {
+					late(proceed)(w, r)
+				} else if wrong.CompareAndSwap(nil, &r.RemoteAddr); *wrong.Load() == r.RemoteAddr {
+					replyWith(http.StatusMisdirectedRequest, "")(w, r)
+				} else {
+					echo(w, r)
+				}
+			})
+			retries, assertSpared := s.retries(), func() {}
+			if busy {
+				assertSpared = openStream(t, s, proceed)
+			}
+			got, err := s.do(s.request(t, http.MethodPost, strings.NewReader("order")))
+			assertSpared()
+			require.NoError(t, err)
+			assert.Equal(t, answer{200, "order"}, got)
+			if p == 1 {
+				assert.Len(t, *retries, 1)
+			}
+		}
+	})
+}

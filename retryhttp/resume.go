@@ -1,0 +1,148 @@
+package retryhttp
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+)
+
+// resumes reports whether Resume applies to req.
+func (t *Transport) resumes(req *http.Request) bool {
+	return t.Resume && isGet(req) && plainRead(req)
+}
+
+// withoutTransparentGzip keeps net/http from decompressing the answer to req,
+// which would hide how many of the server's bytes have been read.
+func withoutTransparentGzip(req *http.Request) *http.Request {
+	if req.Header == nil || req.Header.Get("Accept-Encoding") != "" {
+		return req
+	}
+	plain := *req
+	plain.Header = req.Header.Clone()
+	plain.Header.Set("Accept-Encoding", "identity")
+	return &plain
+}
+
+// download is a response body that asks for the rest when it breaks. It reads
+// one part after another: the first answer's body, and then each continuation's.
+type download struct {
+	x      exchange // for continuations; its request's context ends on Close
+	cancel context.CancelFunc
+
+	version     version
+	unresumable error // why there is no version, if there is none
+
+	// Positions count from the start of the resource.
+	next       int64 // the first byte that the caller has not had
+	end, total int64 // where the body ends, and the resource; may be unknown
+	partEnd    int64 // where part ends; may be unknown
+	continued  bool  // part is a continuation's
+	partErr    error // why part has ended, if it has
+	err        error // what every further Read returns
+
+	mu     sync.Mutex // for Close, which may come from any goroutine
+	part   io.ReadCloser
+	closed bool
+}
+
+// resumable returns the body that the caller gets with resp, the answer that x ended on.
+func resumable(x *exchange, resp *http.Response) io.ReadCloser {
+	first, ok := spanOf(resp)
+	if !ok || resp.Body == http.NoBody {
+		return resp.Body
+	}
+	ctx, cancel := context.WithCancel(x.req.Context())
+	d := &download{
+		x:      exchange{transport: x.transport, policy: x.policy, req: x.req.WithContext(ctx), conn: x.conn, continuing: true},
+		cancel: cancel,
+		next:   first.start, end: first.end, total: first.total, partEnd: first.end,
+		part: resp.Body,
+	}
+	d.version, d.unresumable = versionOf(resp)
+	return d
+}
+
+func (d *download) Read(p []byte) (n int, err error) {
+	for n == 0 && d.err == nil && len(p) > 0 {
+		if d.partErr == nil {
+			n = d.readPart(p)
+		} else {
+			n, d.err = d.afterPart(p)
+		}
+	}
+	if n > 0 {
+		return n, nil
+	}
+	return 0, d.err
+}
+
+// readPart reads from the current part, and no further than it was said to go.
+// It leaves io.EOF in partErr only if the part is whole.
+func (d *download) readPart(p []byte) int {
+	if d.next == d.partEnd {
+		if !d.continued {
+			_, _ = d.part.Read(p[:1]) // net/http fills in the trailers when it meets the end
+		}
+		d.partErr = io.EOF
+		return 0
+	}
+	n, err := d.part.Read(p[:min(int64(len(p)), d.partEnd-d.next)])
+	d.next += int64(n)
+	switch {
+	case d.next == d.partEnd && err != nil:
+		err = io.EOF // a break after the last byte has cost nothing
+	case err == io.EOF && d.partEnd == unknown:
+		d.end = d.next
+	case err == io.EOF:
+		err = io.ErrUnexpectedEOF
+	}
+	d.partErr = err
+	return n
+}
+
+// afterPart ends the body, or reads the first bytes of another part into p.
+func (d *download) afterPart(p []byte) (int, error) {
+	open := d.setPart(http.NoBody)
+	switch {
+	case d.next == d.end:
+		return 0, io.EOF
+	case !open:
+		return 0, http.ErrBodyReadAfterClose
+	case d.partErr != io.EOF && (d.x.req.Context().Err() != nil || canceledTheOldWay(d.x.req)):
+		return 0, d.partErr // the caller's own doing, and no outage
+	case d.unresumable != nil:
+		return 0, keepTimeout(describe(d.x.req, fmt.Errorf("%w (cannot resume: %v)", notEOF(d.partErr), d.unresumable)))
+	}
+	return d.resume(p)
+}
+
+// setPart closes the current part and puts body in its place. If the download
+// has been closed, it closes body too and returns false.
+func (d *download) setPart(body io.ReadCloser) bool {
+	d.mu.Lock()
+	old, closed := d.part, d.closed
+	if !closed {
+		d.part = body
+	}
+	d.mu.Unlock()
+	if closed {
+		old = body
+	}
+	old.Close()
+	return !closed
+}
+
+// Close also ends a Read that is waiting, for the network or to retry.
+func (d *download) Close() error {
+	defer d.cancel()
+	d.mu.Lock()
+	part, closed := d.part, d.closed
+	d.closed = true
+	d.mu.Unlock()
+	if closed {
+		return nil
+	}
+	return part.Close()
+}
