@@ -31,6 +31,10 @@ func postgresType(t errorType) reader {
 func postgresSpecialCase(err error, state string) (v Verdict, special bool) {
 	switch state {
 	case "0A000":
+		// lib/pq begins with READ WRITE, so this is all that it hears from a standby.
+		if serverMessage(err) == "cannot set transaction read-write mode during recovery" {
+			return code(Transient).with(readOnly), true
+		}
 		// The schema changed under a prepared statement, which pgx then prepares afresh.
 		stale := stringOf(fieldOf(err, "Routine")) == "RevalidateCachedQuery" || // whatever the server's language
 			serverMessage(err) == "cached plan must not change result type"

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"database/sql"
 	"database/sql/driver"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -26,8 +29,8 @@ import (
 	"github.com/retry/retry"
 )
 
-// These tests cover the whole table. Those in integration/ pin it to the errors
-// that real clients return.
+// These tests cover what needs no client library. Those in integration/ and
+// integration/clients pin the table to the errors that real clients return.
 
 type (
 	stateError  string
@@ -52,10 +55,14 @@ func op(name string, errno syscall.Errno) error {
 	return &net.OpError{Op: name, Net: "tcp", Err: os.NewSyscallError(name, errno)}
 }
 
+func viaProxy(phrase string) error { return &url.Error{Op: "Get", Err: errors.New(phrase)} }
+
 func errOf[T any](_ T, err error) error { return err }
 
 func TestTable(t *testing.T) {
 	missing := filepath.Join(t.TempDir(), "missing")
+	noProgram := filepath.Join(t.TempDir(), "text")
+	require.NoError(t, os.WriteFile(noProgram, []byte("no program"), 0o700))
 	get := func(target string) error { return errOf(new(http.Client).Get(target)) } //nolint:bodyclose // all fail
 	for class, errs := range map[retry.Class][]error{
 		retry.ClassPermanent: {
@@ -72,16 +79,26 @@ func TestTable(t *testing.T) {
 			stateError("42601"), stateError("40003"), stateError("08007"), errors.New("Error 1062 (23000): Duplicate entry"),
 			rpc("NotFound", ""), rpc("Unauthenticated", ""), rpc("Canceled", ""),
 			errors.New(`ssh: disconnect, reason 2: "Too many authentication failures"`),
+			exec.Command(noProgram).Run(), syscall.E2BIG, errOf(sql.Open("nonesuch", "")), statusError(511),
+			errors.New("stopped after 3 redirects"), errors.New("Proxy Authentication Required"), viaProxy("FORBIDDEN"),
+			errOf(strconv.Atoi("x")), json.Unmarshal([]byte(`"x"`), new(int)), errOf(json.Marshal(t.Name)),
+			errors.New("record not found"), rpc("ResourceExhausted", "grpc: received message larger than max (9 vs. 1)"),
+			stateError("21000"), stateError("44000"), stateError("54000"),
+			errors.New("Error 3819 (HY000): Check constraint 'c' is violated."), errors.New("Error 1265 (01000): Data truncated"),
+			errors.New("Error 1366 (HY000): Incorrect string value"), errors.New("Error 1305 (42000): SAVEPOINT s does not exist"),
 		},
 		retry.ClassOverloaded: {
 			reply(421), reply(452), statusError(429), codeError(503), stateError("53300"),
 			errors.New("Error 1040: Too many connections"), errors.New("Error 1040 (08004): Too many connections"),
-			rpc("ResourceExhausted", ""),
+			rpc("ResourceExhausted", ""), rpc("ResourceExhausted", "upstream said grpc: received message larger than max"),
+			statusError(529), viaProxy("Service Unavailable"), errors.New("Error 1461 (42000): too many prepared statements"),
 		},
 		retry.ClassDropped: {
 			op("read", syscall.ECONNRESET), op("read", syscall.ECONNABORTED), op("write", syscall.EPIPE),
 			io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, errors.New("conn closed"), reply(426),
 			stateError("08003"), stateError("08006"), stateError("57P01"), stateError("57P02"),
+			stateError("57P05"), sql.ErrConnDone, errors.New("http2: client connection lost"),
+			errors.New("Error 4031 (HY000): The client was disconnected by the server because of inactivity."),
 		},
 		retry.ClassTransient: {
 			syscall.ECONNREFUSED, syscall.ENETUNREACH, syscall.EHOSTUNREACH, syscall.ETIMEDOUT,
@@ -91,11 +108,16 @@ func TestTable(t *testing.T) {
 			stateError("40001"), stateError("40P01"), stateError("55P03"), stateError("57P03"), stateError("08001"), stateError("08004"),
 			errors.New("Error 1205 (HY000): Lock wait timeout"), errors.New("Error 1213 (40001): Deadlock"),
 			rpc("Unavailable", ""), rpc("Aborted", ""), rpc("DeadlineExceeded", ""),
+			statusError(421), viaProxy("Bad Gateway"), stateError("25006"), syscall.EMFILE, errors.New("Error 9007 (HY000): Write conflict"),
+			errors.New("Error 1290 (HY000): The MySQL server is running with the --super-read-only option"),
 		},
 		retry.ClassUnknown: {
 			errors.New(""), errors.New("Error 1: x"), errors.New("Error x (23000): y"), syscall.ENOSPC, tls.AlertError(80),
 			reply(226), statusError(0), statusError(302), statusError(507), stateError(""), stateError("42"), stateError("XX000"),
 			rpc("Unknown", ""), rpc("Internal", ""), &url.Error{Op: "Get", Err: errors.New("odd")},
+			errors.New("Forbidden"), errors.New("stopped after a while"), errors.New("record not found in the cache"), errors.New("EOF"),
+			json.Unmarshal([]byte("<html>"), new(int)), stateError("08P01"), errors.New("commit unexpectedly resulted in rollback"),
+			errors.New("Error 1105 (HY000): unknown"), errors.New("Error 1290 (HY000): running with the --secure-file-priv option"),
 		},
 	} {
 		for _, err := range errs {
@@ -135,3 +157,21 @@ func TestStrangersTextDecidesNothing(t *testing.T) {
 		}
 	}
 }
+
+// Each of these types is new to the cache, so the goroutines race to add them.
+func TestManyTypesFromManyGoroutines(t *testing.T) {
+	errs := []error{numbered[[1]byte]{}, numbered[[2]byte]{}, numbered[[3]byte]{}, numbered[[4]byte]{}, numbered[[5]byte]{}}
+	var running sync.WaitGroup
+	for first := range 8 {
+		running.Go(func() {
+			for i := range errs {
+				assert.Equal(t, retry.ClassOverloaded, retry.Classify(errs[(first+i)%len(errs)]))
+			}
+		})
+	}
+	running.Wait()
+}
+
+type numbered[T any] struct{ error }
+
+func (numbered[T]) StatusCode() int { return 429 }

@@ -1,0 +1,128 @@
+package recognize_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retryhttp"
+)
+
+// stranger is the base of errors from libraries that nobody has listed.
+type stranger struct{ cause error }
+
+var errorCalls int
+
+func (stranger) Error() string   { errorCalls++; return "stranger" }
+func (s stranger) Unwrap() error { return s.cause }
+
+type (
+	apiError struct {
+		stranger
+		StatusCode int
+		Code       string
+		RetryAfter time.Duration
+	}
+	narrowError struct {
+		stranger
+		HTTPStatusCode int32
+	}
+	responseError struct {
+		stranger
+		Raw        *http.Response
+		RetryAfter *time.Duration
+	}
+	embeddingError struct{ *responseError }
+	lookalikeError struct {
+		stranger
+		StatusCode string
+		Code       int
+		RetryAfter int
+	}
+	errorCodeError struct {
+		stranger
+		code string
+	}
+	codedError[T any] struct {
+		stranger
+		code T
+	}
+	codeNumber     int
+	temporaryError struct {
+		stranger
+		says bool
+	}
+	retryableError struct{ stranger }
+	smithyError    struct{ stranger }
+	brokenError    struct {
+		stranger
+		response *http.Response
+	}
+)
+
+func (e errorCodeError) ErrorCode() string { return e.code }
+func (e codedError[T]) Code() T            { return e.code }
+func (n codeNumber) String() string        { return [...]string{"OK", "NotFound"}[n] }
+func (e temporaryError) Temporary() bool   { return e.says }
+func (retryableError) Retryable() bool     { return true }
+func (smithyError) RetryableError() bool   { return true }
+func (e brokenError) HTTPStatusCode() int  { return e.response.StatusCode }
+
+func answer(status int, key, value string) *http.Response {
+	return &http.Response{StatusCode: status, Header: http.Header{key: {value}}}
+}
+
+func TestGeneralRules(t *testing.T) {
+	minute := time.Minute
+	for name, tt := range map[string]struct {
+		err   error
+		class retry.Class
+		hint  time.Duration
+	}{
+		"status field":                {&apiError{StatusCode: 404}, retry.ClassPermanent, 0},
+		"status field of a value":     {narrowError{HTTPStatusCode: 503}, retry.ClassOverloaded, 0},
+		"response":                    {&responseError{Raw: answer(429, "Retry-After", "3")}, retry.ClassOverloaded, 3 * time.Second},
+		"embedded response":           {embeddingError{&responseError{Raw: answer(502, "", "")}}, retry.ClassTransient, 0},
+		"response that succeeded":     {&responseError{Raw: answer(200, "Retry-After", "3")}, retry.ClassUnknown, 0},
+		"limit under 403":             {&responseError{Raw: answer(403, "Retry-After", "20")}, retry.ClassOverloaded, 20 * time.Second},
+		"limit under 413":             {&responseError{Raw: answer(413, "Retry-After-Ms", "5")}, retry.ClassOverloaded, 5 * time.Millisecond},
+		"403 with quota left":         {&responseError{Raw: answer(403, "X-Ratelimit-Remaining", "9")}, retry.ClassPermanent, 0},
+		"server says to retry":        {&responseError{Raw: answer(409, "X-Should-Retry", "true")}, retry.ClassTransient, 0},
+		"server says not to":          {&responseError{Raw: answer(500, "X-Should-Retry", "false")}, retry.ClassTransient, 5 * time.Minute},
+		"retryhttp's own":             {&retryhttp.StatusError{StatusCode: 403, Header: http.Header{"Retry-After": {"20"}}}, retry.ClassOverloaded, 20 * time.Second},
+		"AWS code in a field":         {&apiError{StatusCode: 400, Code: "SlowDown"}, retry.ClassOverloaded, 0},
+		"AWS code beneath":            {&apiError{stranger: stranger{errorCodeError{code: "RequestTimeout"}}, StatusCode: 400}, retry.ClassTransient, 0},
+		"AWS code above":              {codedError[string]{stranger{statusError(400)}, "Throttling"}, retry.ClassOverloaded, 0},
+		"another code":                {&apiError{StatusCode: 400, Code: "Nope"}, retry.ClassPermanent, 0},
+		"wait in a field":             {&apiError{RetryAfter: minute}, retry.ClassOverloaded, minute},
+		"wait behind a pointer":       {&responseError{Raw: answer(403, "", ""), RetryAfter: &minute}, retry.ClassOverloaded, minute},
+		"gRPC name":                   {codedError[string]{code: "resource_exhausted"}, retry.ClassOverloaded, 0},
+		"gRPC name in capitals":       {codedError[any]{code: "DEADLINE_EXCEEDED"}, retry.ClassTransient, 0},
+		"gRPC name from a Stringer":   {codedError[codeNumber]{code: 1}, retry.ClassPermanent, 0},
+		"gRPC's OK":                   {codedError[codeNumber]{code: 0}, retry.ClassUnknown, 0},
+		"a number is no name":         {codedError[int]{code: 5}, retry.ClassUnknown, 0},
+		"Temporary":                   {temporaryError{says: true}, retry.ClassTransient, 0},
+		"Retryable":                   {retryableError{}, retry.ClassTransient, 0},
+		"RetryableError":              {smithyError{}, retry.ClassTransient, 0},
+		"false says nothing":          {temporaryError{}, retry.ClassUnknown, 0},
+		"true yields to a status":     {retryableError{stranger{&apiError{StatusCode: 404}}}, retry.ClassPermanent, 0},
+		"true where a status is mute": {retryableError{stranger{statusError(507)}}, retry.ClassTransient, 0},
+		"the table comes first":       {&apiError{stranger: stranger{io.EOF}, StatusCode: 404}, retry.ClassDropped, 0},
+		"fields of other types":       {lookalikeError{StatusCode: "404", Code: 501, RetryAfter: 5}, retry.ClassUnknown, 0},
+		"nil fields":                  {&responseError{}, retry.ClassUnknown, 0},
+		"nil embedded pointer":        {embeddingError{}, retry.ClassUnknown, 0},
+		"Stringer that panics":        {codedError[codeNumber]{code: 9}, retry.ClassUnknown, 0},
+		"method that panics":          {brokenError{stranger: stranger{io.EOF}}, retry.ClassDropped, 0},
+	} {
+		errorCalls = 0
+		hint, _ := retry.RetryAfter(tt.err)
+		class := retry.Classify(tt.err)
+		assert.Zero(t, errorCalls, "%s: Error was called", name)
+		assert.Equal(t, fmt.Sprint(tt.class, tt.hint), fmt.Sprint(class, hint), name)
+	}
+}
