@@ -6,17 +6,97 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
+	"os"
+	"time"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/retrysql"
 )
 
 func ExampleTx() {
-	db := sql.OpenDB(&fakeDriver{commitErr: io.EOF}) // loses the reply to COMMIT
+	db, err := sql.Open("pgx", os.Getenv("DATABASE_URL")) // import _ "github.com/jackc/pgx/v5/stdlib"
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = db.Close() }()
 
-	err := retrysql.Tx(context.Background(), retry.Policy{}, db, nil, func(context.Context, *sql.Tx) error {
+	policy := retry.Policy{Backoff: retry.Exponential{Base: 20 * time.Millisecond}}
+	opts := &sql.TxOptions{Isolation: sql.LevelSerializable}
+	err = retrysql.Tx(context.Background(), policy, db, opts, func(ctx context.Context, tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, "UPDATE accounts SET balance = balance - 10 WHERE id = 1"); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, "UPDATE accounts SET balance = balance + 10 WHERE id = 2")
+		return err
+	})
+
+	switch {
+	case errors.Is(err, retry.ErrOutcomeUnknown):
+		log.Print("it may have committed: look before trying again: ", err)
+	case err != nil:
+		log.Print("nothing was committed: ", err)
+	}
+}
+
+// Tx stands in for pgx.Tx.
+type Tx struct{}
+
+func (Tx) Commit(context.Context) error   { fmt.Println("COMMIT"); return nil }
+func (Tx) Rollback(context.Context) error { fmt.Println("ROLLBACK"); return nil }
+
+// With pgx, pass pool.Begin, and a function that takes a pgx.Tx.
+func ExampleRun() {
+	begin := func(context.Context) (Tx, error) { fmt.Println("BEGIN"); return Tx{}, nil }
+	statementErr := io.ErrUnexpectedEOF // the first connection breaks
+
+	policy := retry.Policy{Backoff: retry.Exponential{Base: 20 * time.Millisecond}}
+	err := retrysql.Run(context.Background(), policy, begin, func(context.Context, Tx) error {
+		defer func() { statementErr = nil }()
+		return statementErr
+	})
+
+	fmt.Println(err)
+	// Output:
+	// BEGIN
+	// ROLLBACK
+	// BEGIN
+	// COMMIT
+	// <nil>
+}
+
+// sqlTx lends a context to the methods of a transaction that take none.
+type sqlTx struct{ *sql.Tx }
+
+func (tx sqlTx) Commit(context.Context) error   { return tx.Tx.Commit() }
+func (tx sqlTx) Rollback(context.Context) error { return tx.Tx.Rollback() }
+
+// A small adapter makes any library's transaction fit Run.
+func ExampleTransaction() {
+	db, err := sql.Open("mysql", os.Getenv("DATABASE_DSN")) // import _ "github.com/go-sql-driver/mysql"
+	if err != nil {
+		log.Fatal(err)
+	}
+	begin := func(ctx context.Context) (sqlTx, error) {
+		tx, err := db.BeginTx(ctx, nil)
+		return sqlTx{tx}, err
+	}
+
+	err = retrysql.Run(context.Background(), retry.Policy{}, begin, func(ctx context.Context, tx sqlTx) error {
+		_, err := tx.ExecContext(ctx, "DELETE FROM sessions WHERE expires < NOW()")
+		return err
+	})
+	if err != nil {
+		log.Print(err)
+	}
+}
+
+func ExampleCommitError() {
+	commit := func() error { return io.ErrUnexpectedEOF } // tx.Commit, when the reply is lost
+
+	err := retry.Do(context.Background(), func(context.Context) error {
 		fmt.Println("running the statements")
-		return nil
+		return retrysql.CommitError(commit())
 	})
 
 	if errors.Is(err, retry.ErrOutcomeUnknown) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"io"
 	"testing"
 	"time"
@@ -58,27 +57,11 @@ func run(t *testing.T, d *fakeDriver, p retry.Policy, fn func(context.Context, *
 func nothing(context.Context, *sql.Tx) error { return nil }
 
 func TestCommitIsRepeatedOnlyAfterAProvenRollback(t *testing.T) {
-	for _, tt := range []struct {
-		errs    []error
-		commits int
-		unknown bool
-	}{
-		{[]error{stateError("40001"), stateError("40P01"), errors.New("Error 1213 (40001): Deadlock"), errors.New("Error 1205 (HY000): Lock wait")}, 2, false},
-		{[]error{stateError("23505")}, 1, false},
-		{[]error{
-			io.EOF, driver.ErrBadConn, context.DeadlineExceeded, errors.New("conn closed"), errors.Join(stateError("40001"), io.EOF),
-			stateError(""), stateError("40003"), stateError("08006"), stateError("57P01"), stateError("57014"), stateError("58030"),
-			errors.New("Error 1927 (70100): Connection was killed"), errors.New("Error 1180 (HY000): Got error during COMMIT"),
-		}, 1, true},
-	} {
-		for _, commitErr := range tt.errs {
-			d := &fakeDriver{commitErr: commitErr}
-			err := run(t, d, retry.Policy{}, nothing)
-			assert.Equal(t, tt.commits, d.commits, commitErr)
-			assert.Equal(t, tt.commits == 1, errors.Is(err, commitErr), commitErr)
-			assert.Equal(t, tt.unknown, errors.Is(err, retry.ErrOutcomeUnknown), commitErr)
-		}
-	}
+	eachFailedCommit(t, func(commitErr error) (int, error) {
+		d := &fakeDriver{commitErr: commitErr}
+		err := run(t, d, retry.Policy{}, nothing)
+		return d.commits, err
+	})
 }
 
 func TestPolicyMayAcceptAnUnknownOutcome(t *testing.T) {
