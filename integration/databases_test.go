@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
+	"fmt"
 	"sync/atomic"
 	"testing"
 
@@ -36,16 +37,19 @@ func eachDriver(t *testing.T, test func(*testing.T, database), settings ...strin
 	for _, driver := range []string{"pgx", "postgres", "mysql"} { // "postgres" is lib/pq
 		t.Run(driver, func(t *testing.T) {
 			t.Parallel()
-			if driver == "mysql" {
-				s := servers.StartMariaDB(t, settings...)
-				test(t, database{t, driver, s.Addr, servers.MariaDBDSN, s})
-			} else {
-				// A deadlock is otherwise noticed only after a second.
-				s := servers.StartPostgres(t, append(settings, "deadlock_timeout=20ms")...)
-				test(t, database{t, driver, s.Addr, servers.PostgresDSN, s})
-			}
+			test(t, startDatabase(t, driver, settings...))
 		})
 	}
+}
+
+func startDatabase(t *testing.T, driver string, settings ...string) database {
+	if driver == "mysql" {
+		s := servers.StartMariaDB(t, settings...)
+		return database{t, driver, s.Addr, servers.MariaDBDSN, s}
+	}
+	// A deadlock is otherwise noticed only after a second.
+	s := servers.StartPostgres(t, append(settings, "deadlock_timeout=20ms")...)
+	return database{t, driver, s.Addr, servers.PostgresDSN, s}
 }
 
 // dialect picks what suits the server.
@@ -86,6 +90,12 @@ func (d database) tamperOnce(word string, action proxy.Action) *proxy.Proxy {
 		}
 		return proxy.Pass
 	})
+}
+
+// kill has the server end the session of tx.
+func (d database) kill(tx *sql.Tx) {
+	session := number(d.t, tx, d.dialect("SELECT pg_backend_pid()", "SELECT connection_id()"))
+	d.open(fmt.Sprintf(d.dialect("SELECT pg_terminate_backend(%d, 60000)", "KILL %d"), session))
 }
 
 type querier interface {

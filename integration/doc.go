@@ -6,5 +6,6 @@
 //	go test -C integration ./...
 //
 // The tests start their own servers. They need Debian's postgresql,
-// mariadb-server, nginx-light and pure-ftpd, and the last of these needs root.
+// pgbouncer, mariadb-server, nginx-light and pure-ftpd, and the last of these
+// needs root. Clients that are slow to build are tested in the module clients.
 package integration

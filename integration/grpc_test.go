@@ -10,13 +10,17 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/encoding/gzip"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/integration/servers"
@@ -116,4 +120,48 @@ func TestGRPCServerThatComesBackIsRetried(t *testing.T) {
 	dead := make(chan struct{})
 	go func() { <-called; dying.Stop(); close(dead) }()
 	recovers(t, retry.ClassTransient, callGRPC(t, addr, plain), func() { <-dead; startGRPC(t, addr, plain, succeed) })
+}
+
+func TestGRPCRetryInfoIsAHint(t *testing.T) {
+	t.Parallel()
+	addr := servers.FreeAddr(t)
+	busy, err := status.New(codes.ResourceExhausted, "the quota is larger than max").WithDetails(
+		&errdetails.ErrorInfo{Reason: "QUOTA"}, &errdetails.RetryInfo{RetryDelay: durationpb.New(2500 * time.Millisecond)})
+	require.NoError(t, err)
+	startGRPC(t, addr, insecure.NewCredentials(), func(context.Context) error { return busy.Err() })
+
+	err = callGRPC(t, addr, insecure.NewCredentials())(t.Context())
+
+	hint, _ := retry.RetryAfter(err)
+	assert.Equal(t, 2500*time.Millisecond, hint)
+	assert.Equal(t, retry.ClassOverloaded, retry.Classify(err))
+}
+
+func TestGRPCMessageAboveALimitIsTriedOnce(t *testing.T) {
+	t.Parallel()
+	addr := servers.FreeAddr(t)
+	listener, err := net.Listen("tcp", addr)
+	require.NoError(t, err)
+	server := grpc.NewServer(grpc.MaxRecvMsgSize(1000), grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+		var echo wrapperspb.BytesValue
+		if err := stream.RecvMsg(&echo); err != nil {
+			return err
+		}
+		return stream.SendMsg(&echo)
+	}))
+	go func() { _ = server.Serve(listener) }()
+	defer server.Stop()
+	conn, err := grpc.NewClient("passthrough:///"+addr, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	require.NoError(t, err)
+	defer func() { _ = conn.Close() }()
+	send := func(size int, opts ...grpc.CallOption) operation {
+		return func(ctx context.Context) error {
+			return conn.Invoke(ctx, "/test.Service/Echo", wrapperspb.Bytes(make([]byte, size)), new(wrapperspb.BytesValue), opts...)
+		}
+	}
+
+	triedOnce(t, "received message larger", send(2000))
+	triedOnce(t, "after decompression", send(2000, grpc.UseCompressor(gzip.Name)))
+	triedOnce(t, "received message larger", send(500, grpc.MaxCallRecvMsgSize(100)))
+	triedOnce(t, "trying to send", send(500, grpc.MaxCallSendMsgSize(100)))
 }

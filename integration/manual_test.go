@@ -10,7 +10,6 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/integration/proxy"
-	"github.com/retry/retry/integration/servers"
 	"github.com/retry/retry/retrysql"
 	"github.com/retry/retry/retrytest"
 )
@@ -19,8 +18,7 @@ import (
 
 func shop(t *testing.T) (database, *sql.DB) {
 	t.Parallel()
-	s := servers.StartPostgres(t)
-	d := database{t, "pgx", s.Addr, servers.PostgresDSN, s}
+	d := startDatabase(t, "pgx")
 	return d, d.open("CREATE TABLE orders (id int PRIMARY KEY)", "CREATE TABLE stock (id int, n int)", "INSERT INTO stock VALUES (7, 10)")
 }
 

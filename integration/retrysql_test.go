@@ -152,8 +152,7 @@ func TestConnectionKilledInsideFnIsRetried(t *testing.T) {
 		err := retrysql.Tx(t.Context(), instant(), db, nil, func(ctx context.Context, tx *sql.Tx) error {
 			require.NoError(t, addEntry(ctx, tx))
 			if runs++; runs == 1 {
-				session := number(t, tx, d.dialect("SELECT pg_backend_pid()", "SELECT connection_id()"))
-				d.open(fmt.Sprintf(d.dialect("SELECT pg_terminate_backend(%d, 60000)", "KILL %d"), session))
+				d.kill(tx)
 			}
 			return addEntry(ctx, tx)
 		})

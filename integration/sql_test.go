@@ -2,7 +2,11 @@ package integration_test
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -12,6 +16,7 @@ import (
 	"github.com/retry/retry"
 	"github.com/retry/retry/integration/proxy"
 	"github.com/retry/retry/integration/servers"
+	"github.com/retry/retry/retrysql"
 )
 
 func TestDatabaseErrorsThatCannotPassAreTriedOnce(t *testing.T) {
@@ -129,4 +134,76 @@ func TestValueQuotedInAnErrorDecidesNothing(t *testing.T) {
 		const insert = "INSERT INTO t VALUES ('Error 1213 (40001): deadlock; connection reset')"
 		triedOnce(t, "uplicate", exec(d.open("CREATE TABLE t (id varchar(99) PRIMARY KEY)", insert), insert))
 	})
+}
+
+func TestBadDataIsTriedOnceWhateverItsState(t *testing.T) {
+	eachDriver(t, func(t *testing.T, d database) {
+		db := d.open("CREATE TABLE t (id int NOT NULL, n int CHECK (n > 0))", "INSERT INTO t VALUES (1, 1), (2, 2)",
+			"CREATE VIEW small AS SELECT * FROM t WHERE n < 9 WITH CHECK OPTION")
+		for _, statement := range []string{
+			"INSERT INTO t VALUES (1, 0)",
+			"INSERT INTO t (n) VALUES (1)",
+			"INSERT INTO t VALUES ('1x', 1)",
+			"INSERT INTO t VALUES (1, 2, 3)",
+			"INSERT INTO small VALUES (1, 99)",
+			"SELECT (SELECT id FROM t)",
+			"SELECT id FROM t WHERE count(*) > 0",
+			"SET no_such_setting = 1",
+		} {
+			triedOnce(t, "", exec(db, statement))
+		}
+
+		require.NoError(t, db.Close())
+		triedOnce(t, "database is closed", db.PingContext)
+	})
+}
+
+func TestStalePlanIsRetried(t *testing.T) {
+	t.Parallel()
+	db := startDatabase(t, "pgx").open("CREATE TABLE t (id int)")
+	db.SetMaxOpenConns(1)
+	query := func(ctx context.Context) error {
+		rows, err := db.QueryContext(ctx, "SELECT * FROM t WHERE id = $1", 1)
+		if err != nil {
+			return err
+		}
+		return errors.Join(rows.Close(), rows.Err())
+	}
+	require.NoError(t, query(t.Context()))
+	require.NoError(t, exec(db, "ALTER TABLE t ADD name text")(t.Context()))
+
+	recovers(t, retry.ClassTransient, query, func() {})
+	triedOnce(t, "0A000", exec(db, "SELECT count(*) FROM t FOR UPDATE"))
+}
+
+func TestDeadlockOutranksTheSavepointThatItTookAway(t *testing.T) {
+	t.Parallel()
+	db := startDatabase(t, "mysql").open("CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t VALUES (0, 0), (1, 0)")
+	var running, halfway sync.WaitGroup
+	var failures atomic.Int32
+	halfway.Add(2)
+	for first := range 2 {
+		meet := sync.OnceFunc(func() { halfway.Done(); halfway.Wait() })
+		running.Go(func() {
+			assert.NoError(t, retrysql.Tx(t.Context(), brisk(), db, nil, func(ctx context.Context, tx *sql.Tx) error {
+				_, err := tx.ExecContext(ctx, "SAVEPOINT s")
+				assert.NoError(t, err)
+				_, err = tx.ExecContext(ctx, "UPDATE t SET n = n + 1 WHERE id = ?", first)
+				assert.NoError(t, err)
+				meet()
+				if _, err = tx.ExecContext(ctx, "UPDATE t SET n = n + 1 WHERE id = ?", 1-first); err != nil {
+					failures.Add(1)
+					_, echo := tx.ExecContext(ctx, "ROLLBACK TO s")
+					assert.ErrorContains(t, echo, "1305")
+					return errors.Join(err, echo)
+				}
+				return nil
+			}))
+		})
+	}
+	running.Wait()
+
+	assert.Positive(t, failures.Load())
+	assert.Equal(t, 4, number(t, db, "SELECT sum(n) FROM t"))
+	triedOnce(t, "1305", exec(db, "ROLLBACK TO s"))
 }

@@ -90,6 +90,11 @@ func TestSSHLoginThatCannotWorkIsTriedOnce(t *testing.T) {
 		"too many authentication failures": func(_ *sshd.Server, c *ssh.ClientConfig) {
 			c.Auth = []ssh.AuthMethod{ssh.RetryableAuthMethod(wrongPassword, 20)}
 		},
+		"unexpected message type 51": func(_ *sshd.Server, c *ssh.ClientConfig) {
+			c.Auth = []ssh.AuthMethod{wrongPassword, ssh.KeyboardInteractive(func(string, string, []string, []bool) ([]string, error) {
+				return nil, nil
+			})}
+		},
 		"key mismatch":   func(s *sshd.Server, c *ssh.ClientConfig) { c.HostKeyCallback = knownHosts(t, entry(s, sshd.NewKey())) },
 		"key is unknown": func(_ *sshd.Server, c *ssh.ClientConfig) { c.HostKeyCallback = knownHosts(t, "") },
 		"key is revoked": func(s *sshd.Server, c *ssh.ClientConfig) {
@@ -104,7 +109,7 @@ func TestSSHLoginThatCannotWorkIsTriedOnce(t *testing.T) {
 		"no common algorithm": func(_ *sshd.Server, c *ssh.ClientConfig) { c.HostKeyAlgorithms = []string{ssh.KeyAlgoRSASHA512} },
 	} {
 		t.Run(about, func(t *testing.T) {
-			s := startSSH(t, nil)
+			s := startSSH(t, func(s *sshd.Server) { s.Interactive = true })
 			config := rightLogin(s)
 			spoil(s, config)
 			triedOnce(t, about, overSFTP(s.Addr, config, statRoot))
@@ -122,6 +127,7 @@ func TestBadHostCertificateIsTriedOnce(t *testing.T) {
 	}{
 		"no authorities for hostname": {ssh.Certificate{ValidBefore: ssh.CertTimeInfinity, ValidPrincipals: loopback}, false},
 		"cert has expired":            {ssh.Certificate{ValidBefore: 1, ValidPrincipals: loopback}, true},
+		"serial 7 revoked":            {ssh.Certificate{Serial: 7, ValidBefore: ssh.CertTimeInfinity, ValidPrincipals: loopback}, true},
 		"not in the set of valid":     {ssh.Certificate{ValidBefore: ssh.CertTimeInfinity, ValidPrincipals: []string{"other"}}, true},
 	} {
 		t.Run(about, func(t *testing.T) {
@@ -133,7 +139,10 @@ func TestBadHostCertificateIsTriedOnce(t *testing.T) {
 				require.NoError(t, err)
 			})
 			config := rightLogin(s)
-			config.HostKeyCallback = (&ssh.CertChecker{IsHostAuthority: func(ssh.PublicKey, string) bool { return tt.trusted }}).CheckHostKey
+			config.HostKeyCallback = (&ssh.CertChecker{
+				IsHostAuthority: func(ssh.PublicKey, string) bool { return tt.trusted },
+				IsRevoked:       func(c *ssh.Certificate) bool { return c.Serial == 7 },
+			}).CheckHostKey
 			triedOnce(t, about, overSFTP(s.Addr, config, statRoot))
 			assert.Equal(t, 1, s.Connections())
 		})

@@ -1,5 +1,5 @@
-// Package servers runs real servers for tests: PostgreSQL, MariaDB, pure-ftpd
-// and nginx, as Debian packages them.
+// Package servers runs real servers for tests: PostgreSQL, PgBouncer, MariaDB,
+// Redis, NATS, pure-ftpd and nginx, as Debian packages them, and conda-forge's MongoDB.
 //
 // Each server listens on a free port of 127.0.0.1, keeps its state in a
 // temporary folder, and is stopped and removed when its test ends. Stop and Start

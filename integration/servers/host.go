@@ -23,7 +23,7 @@ func unavailable(t testing.TB, why string) {
 }
 
 // program finds an executable. Debian keeps servers off an ordinary user's PATH.
-func program(t testing.TB, name, debianPackage string) string {
+func program(t testing.TB, name, pkg string) string {
 	t.Helper()
 	versioned, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + name) // the pattern is well formed
 	slices.Reverse(versioned)
@@ -32,7 +32,7 @@ func program(t testing.TB, name, debianPackage string) string {
 			return path
 		}
 	}
-	unavailable(t, name+" is not installed; Debian has it in "+debianPackage)
+	unavailable(t, name+" is not on PATH; install the package "+pkg+", as docs/contributing.md says")
 	return ""
 }
 

@@ -38,7 +38,31 @@ func PostgresDSN(addr, user, password string) string {
 }
 
 // Start starts a stopped server, and returns once it accepts connections.
-func (s *Postgres) Start() { s.proc.start(printed("database system is ready to accept connections")) }
+func (s *Postgres) Start() { s.proc.start(printed("database system is ready to accept")) }
+
+// RequireTLS restarts the server with a self-signed certificate, and has it refuse
+// logins without TLS. The users that refused names may not log in at all.
+func (s *Postgres) RequireTLS(refused ...string) {
+	t := s.proc.t
+	t.Helper()
+	s.Stop()
+	s.proc.prepare(program(t, "openssl", "openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+		"-nodes", "-subj", "/CN=127.0.0.1", "-keyout", "data/server.key", "-out", "data/server.crt")
+	var rules string
+	for _, user := range refused {
+		rules += "host all " + user + " all reject\n"
+	}
+	hba := writeFile(t, s.proc.dir, "hba.conf", rules+"hostssl all all all scram-sha-256\n")
+	s.proc.argv = append(s.proc.argv, "-c", "ssl=on", "-c", "hba_file="+hba)
+	s.Start()
+}
+
+// Demote restarts the server as a standby, which takes no writes.
+func (s *Postgres) Demote() {
+	s.Stop()
+	writeFile(s.proc.t, s.proc.path("data"), "standby.signal", "")
+	s.Start()
+}
 
 // Stop is a fast shutdown: each session is told 57P01.
 func (s *Postgres) Stop() { s.proc.stop(syscall.SIGINT) }

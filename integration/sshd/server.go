@@ -25,6 +25,9 @@ type Server struct {
 	Password  string
 	ClientKey ssh.PublicKey
 
+	// Interactive offers keyboard-interactive logins too, and admits nobody by them.
+	Interactive bool
+
 	// Refuse, if set, may refuse to let a file be written.
 	Refuse func(name string) error
 
@@ -93,6 +96,11 @@ func (s *Server) config() *ssh.ServerConfig {
 		PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
 			return admitIf(s.ClientKey != nil && string(key.Marshal()) == string(s.ClientKey.Marshal()))
 		},
+	}
+	if s.Interactive {
+		config.KeyboardInteractiveCallback = func(ssh.ConnMetadata, ssh.KeyboardInteractiveChallenge) (*ssh.Permissions, error) {
+			return admitIf(false)
+		}
 	}
 	config.AddHostKey(s.HostKey)
 	return config
