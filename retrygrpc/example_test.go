@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"net"
+	"path"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -29,7 +30,8 @@ func ExampleInterceptor() {
 	retries := retrygrpc.Interceptor{
 		Policy: retry.Policy{Backoff: retry.Exponential{Base: 100 * time.Millisecond}, Budget: 10 * time.Second},
 		Safe: func(method string) bool { // such as "/shop.Orders/Get"
-			return strings.Contains(method, "/Get") || strings.Contains(method, "/List")
+			name := path.Base(method)
+			return strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List")
 		},
 	}
 	conn, err := grpc.NewClient(target, grpc.WithTransportCredentials(creds),

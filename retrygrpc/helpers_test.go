@@ -158,7 +158,7 @@ func eachKind(t *testing.T, test func(t *testing.T, safe, unsafe method)) {
 	t.Run("stream", func(t *testing.T) { test(t, watch, ship) })
 }
 
-func requireGaveUp(t *testing.T, err error, reason retry.Reason) *retry.Error {
+func gaveUp(t *testing.T, err error, reason retry.Reason) *retry.Error {
 	t.Helper()
 	e, ok := errors.AsType[*retry.Error](err)
 	require.True(t, ok, "no *retry.Error in %v", err)

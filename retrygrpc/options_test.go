@@ -26,7 +26,7 @@ func TestWithPolicyReplacesThePolicyWhole(t *testing.T) {
 		two.MaxAttempts = 2
 		client := connect(t, server, p, grpc.WithDefaultCallOptions(retrygrpc.WithPolicy(threeAttempts())))
 
-		requireGaveUp(t, safe(t.Context(), client, &order{}, retrygrpc.WithPolicy(two)), retry.ReasonAttempts)
+		gaveUp(t, safe(t.Context(), client, &order{}, retrygrpc.WithPolicy(two)), retry.ReasonAttempts)
 		assert.Equal(t, 2, server.Calls())
 	})
 }

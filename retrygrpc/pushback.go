@@ -27,9 +27,10 @@ import (
 //
 // An Interceptor reads the trailer as a request to wait 5 minutes. A policy that
 // allows no such wait gives up at once, and a patient one comes back later.
-// gRPC's own retries stop on it, in any language.
+// gRPC's built-in retries stop on it too.
 //
-// Chain it before interceptors that retry, or that turn errors into statuses.
+// Chain it ahead of server interceptors that run retry loops, or that turn errors
+// into statuses.
 func UnaryPushback(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	w := new(giveUpWatch)
 	reply, err := handler(retry.WithGiveUpHook(ctx, w.note), req)

@@ -121,8 +121,8 @@ func TestPushbackSpeaksOfOneCallAlone(t *testing.T) {
 		return errUnavailable
 	})
 	client := connect(t, server, threeAttempts())
-	requireGaveUp(t, get(t.Context(), client, &order{}), retry.ReasonRetryAfter)
-	requireGaveUp(t, get(t.Context(), client, &order{}), retry.ReasonAttempts)
+	gaveUp(t, get(t.Context(), client, &order{}), retry.ReasonRetryAfter)
+	gaveUp(t, get(t.Context(), client, &order{}), retry.ReasonAttempts)
 }
 
 func TestHandlerBehindPushbackCanChooseACompressor(t *testing.T) {

@@ -38,9 +38,9 @@ func TestWhatMakesACallSafeToRepeat(t *testing.T) {
 			server := serve(t, always(errUnavailable), grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return errUnavailable }))
 			conn := dial(t, server, retrygrpc.Interceptor{Policy: threeAttempts(), Safe: tt.safe})
 			for range 2 { // the second time, the method's level is known
-				var gaveUp *retry.Error
-				if assert.ErrorAs(t, conn.Invoke(t.Context(), tt.method, &order{}, &order{}, tt.opts...), &gaveUp) {
-					assert.Equal(t, tt.calls, gaveUp.Attempts)
+				var e *retry.Error
+				if assert.ErrorAs(t, conn.Invoke(t.Context(), tt.method, &order{}, &order{}, tt.opts...), &e) {
+					assert.Equal(t, tt.calls, e.Attempts)
 				}
 			}
 		})

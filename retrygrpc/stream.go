@@ -2,7 +2,10 @@ package retrygrpc
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"runtime"
+	"runtime/debug"
 	"slices"
 
 	"google.golang.org/grpc"
@@ -57,13 +60,21 @@ func (s *stream) start(ctx context.Context) (grpc.ClientStream, error) {
 	s.opened, s.requested, s.sent = make(chan struct{}), make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(s.done)
-		defer func() { s.panicked = recover() }()
+		defer s.keepPanic()
 		s.loop(ctx)
 	}()
 	if !s.reaches(s.opened) {
 		return nil, s.err
 	}
 	return s, nil
+}
+
+// keepPanic saves a panic for the caller's goroutine, where a server can recover it.
+func (s *stream) keepPanic() {
+	s.panicked = recover()
+	if err, ok := s.panicked.(runtime.Error); ok { // which is of little use without its stack
+		s.panicked = fmt.Errorf("%w\n\n%s", err, debug.Stack())
+	}
 }
 
 var errHookExited = status.Error(codes.Internal, "retrygrpc: a hook or an interceptor did not return")
@@ -160,16 +171,17 @@ func (s *stream) reaches(step chan struct{}) bool {
 	case <-step:
 		return true
 	case <-s.done:
-		if s.panicked != nil {
-			panic(s.panicked)
-		}
+		_ = s.wait() // for its panic
 		return isClosed(step)
 	}
 }
 
 // wait waits for the loop, and returns the call's end, or nil if s.last goes on.
 func (s *stream) wait() error {
-	s.reaches(nil)
+	<-s.done
+	if s.panicked != nil {
+		panic(s.panicked)
+	}
 	return s.err
 }
 

@@ -155,7 +155,7 @@ func TestLimitsCutTheOpeningOfAStream(t *testing.T) {
 	_, syncErr := client.Sync(t.Context(), grpc.WaitForReady(true))
 
 	for _, err := range []error{shipErr, syncErr} {
-		requireGaveUp(t, err, retry.ReasonAttempts)
+		gaveUp(t, err, retry.ReasonAttempts)
 		assert.Equal(t, codes.DeadlineExceeded, status.Code(err))
 		assert.NotContains(t, err.Error(), "canceled")
 	}
@@ -322,6 +322,17 @@ func TestHooksPanicReachesTheCallerOfAStream(t *testing.T) {
 	assert.PanicsWithValue(t, "hook", func() { _ = watch(t.Context(), connect(t, server, p), &order{}) })
 	server.Down()
 	assert.PanicsWithValue(t, "hook", func() { _, _ = connect(t, server, p).Watch(t.Context(), &order{}) })
+}
+
+func TestHooksRuntimeErrorShowsWhereItHappened(t *testing.T) {
+	p := threeAttempts()
+	p.OnRetry = func(_ context.Context, a retry.Attempt, _ time.Duration) { _ = []int{}[a.Number] }
+	defer func() {
+		err, _ := recover().(error)
+		assert.ErrorAs(t, err, new(runtime.Error))
+		assert.ErrorContains(t, err, t.Name())
+	}()
+	_ = watch(t.Context(), connect(t, serve(t, always(errUnavailable)), p), &order{})
 }
 
 type headerless struct{ grpc.ClientStream }

@@ -62,7 +62,7 @@ func TestErrorNamesTheRealFailureBeforeTheBudgetEnded(t *testing.T) {
 	})
 	err := get(t.Context(), connect(t, server, p), &order{})
 
-	assert.ErrorIs(t, requireGaveUp(t, err, retry.ReasonBudget).Err, errUnavailable)
+	assert.ErrorIs(t, gaveUp(t, err, retry.ReasonBudget).Err, errUnavailable)
 	assert.Equal(t, codes.DeadlineExceeded, status.Code(err))
 }
 
@@ -82,7 +82,7 @@ func TestReplyIsTheLastAttemptsAlone(t *testing.T) {
 	})
 	var reply order
 	err := dial(t, server, retrygrpc.Interceptor{Policy: threeAttempts()}).Invoke(t.Context(), shoppb.Orders_Watch_FullMethodName, &order{}, &reply)
-	requireGaveUp(t, err, retry.ReasonAttempts)
+	gaveUp(t, err, retry.ReasonAttempts)
 	assert.Empty(t, reply.GetNote())
 }
 
@@ -95,7 +95,7 @@ func TestCustomCodecsReplyIsPutBackAsItCame(t *testing.T) {
 		reply.data = "partial"
 		return errUnavailable
 	})
-	requireGaveUp(t, err, retry.ReasonAttempts)
+	gaveUp(t, err, retry.ReasonAttempts)
 	assert.Equal(t, []frame{{format: "json"}, {format: "json"}, {format: "json"}}, seen)
 }
 
