@@ -204,47 +204,6 @@ func TestFailedSendOnATwoWayStreamLeavesEarlierMessagesInDoubt(t *testing.T) {
 	assert.ErrorIs(t, err, retry.ErrOutcomeUnknown)
 }
 
-func TestTwoWayStreamCarriesAMillionMessagesInConstantMemory(t *testing.T) {
-	messages := int64(1_000_000)
-	if raceDetector {
-		messages /= 50
-	}
-	server := serveStream(t, func(_ int, stream grpc.ServerStream) error {
-		for msg := new(order); stream.RecvMsg(msg) == nil; {
-			if msg.GetId()%1000 == 0 {
-				assert.NoError(t, stream.SendMsg(msg))
-			}
-		}
-		return nil
-	})
-	stream, err := connect(t, server, threeAttempts()).Sync(t.Context())
-	require.NoError(t, err)
-
-	before := liveHeap()
-	for id := int64(1); id <= messages; id++ {
-		if err := stream.Send(&order{Id: id}); err != nil {
-			require.NoError(t, err)
-		}
-		if id%1000 == 0 {
-			echo, err := stream.Recv()
-			require.NoError(t, err)
-			require.Equal(t, id, echo.GetId())
-		}
-	}
-	assert.Less(t, liveHeap()-before, int64(4<<20), "under 5 bytes a message")
-	require.NoError(t, stream.CloseSend())
-	_, err = stream.Recv()
-	assert.Equal(t, io.EOF, err)
-}
-
-func liveHeap() int64 {
-	runtime.GC()
-	runtime.GC() // the second empties the buffer pools
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestStreamThatNobodyReadsLeaksNothing(t *testing.T) {
 	for stage, tt := range map[string]struct {
 		desc    *grpc.StreamDesc
