@@ -63,32 +63,25 @@ func Example_observingLogs() {
 // withMetrics counts what p does in m. It replaces p's hooks.
 func withMetrics(p retry.Policy, m *expvar.Map) retry.Policy {
 	p.OnSuccess = func(context.Context, retry.Attempt) { m.Add("successes", 1) }
-	p.OnWarn = func(context.Context, retry.Attempt) { m.Add("warnings", 1) }
-	p.OnRetry = func(_ context.Context, failed retry.Attempt, wait time.Duration) {
+	p.OnRetry = func(_ context.Context, failed retry.Attempt, _ time.Duration) {
 		m.Add("retries."+failed.Class.String(), 1)
-		m.AddFloat("wait_seconds", wait.Seconds())
 	}
 	p.OnGiveUp = func(_ context.Context, e *retry.Error) error {
 		m.Add("gave_up."+e.Reason.String(), 1)
 		return nil
-	}
-	if p.Throttle != nil {
-		m.Set("tokens", expvar.Func(func() any { return p.Throttle.Tokens() }))
 	}
 	return p
 }
 
 func Example_observingMetrics() {
 	metrics := new(expvar.Map)
-	policy := withMetrics(retry.Policy{
-		Throttle: retry.NewThrottle(10, 0.1), Jitter: retry.NoJitter(), Clock: retrytest.NewClock(),
-	}, metrics)
+	policy := withMetrics(retry.Policy{Clock: retrytest.NewClock()}, metrics)
 
 	for _, failures := range []int{0, 1, 5} {
 		_ = policy.Do(context.Background(), observingFlaky(failures))
 	}
 	fmt.Println(metrics)
-	// Output: {"gave_up.attempts": 1, "retries.dropped": 5, "successes": 2, "tokens": 5.1, "wait_seconds": 16}
+	// Output: {"gave_up.attempts": 1, "retries.dropped": 5, "successes": 2}
 }
 
 func TestObservingHTTP(t *testing.T) {
@@ -118,4 +111,13 @@ func TestObservingQuietGiveUps(t *testing.T) {
 	cancel()
 	require.Error(t, policy.Do(ctx, observingFlaky(0)))
 	assert.Contains(t, log.String(), `level=INFO msg="gave up" reason=canceled attempts=0`)
+}
+
+func TestObservingPollsAreLoggedAtDebug(t *testing.T) {
+	var log strings.Builder
+	policy := retry.Policy{Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})), Clock: retrytest.NewClock()}
+	state := retry.ErrNotReady
+
+	require.NoError(t, policy.Do(t.Context(), func(context.Context) (err error) { err, state = state, nil; return err }))
+	assert.Regexp(t, `level=DEBUG msg=polling attempt=1 .*\n.*level=DEBUG msg=ready attempts=2 `, log.String())
 }

@@ -10,7 +10,8 @@
 //	user, err := retryhedge.Do(ctx, &lookups, fetchUser)
 //
 // There is nothing to tune. A Hedger learns from recent calls how long is too
-// long, and adds at most 5 % to the load, even when the whole server slows down.
+// long, and adds at most 5 % to the load, after a small burst, even when the whole
+// server slows down.
 //
 // Hedge only work that is safe to run twice at once, which in practice means
 // reads. For HTTP and gRPC, set the Hedger field of retryhttp.Transport or
