@@ -82,7 +82,8 @@ func TestHTTP2sWaysToDrop(t *testing.T) {
 		defer server.Close()
 
 		bundled := server.Client().Transport.(*http.Transport)
-		for _, transport := range []http.RoundTripper{bundled, &http2.Transport{TLSClientConfig: bundled.TLSClientConfig}} {
+		separate := &http2.Transport{TLSClientConfig: bundled.TLSClientConfig} //nolint:staticcheck // deprecated, but in wide use
+		for _, transport := range []http.RoundTripper{bundled, separate} {
 			client := &http.Client{Transport: transport}
 			err := download(client, server.URL)(t.Context())
 			assert.ErrorContains(t, err, about)

@@ -73,8 +73,8 @@ func (retryableError) Retryable() bool     { return true }
 func (smithyError) RetryableError() bool   { return true }
 func (e brokenError) HTTPStatusCode() int  { return e.response.StatusCode }
 
-func answer(status int, key, value string) *http.Response {
-	return &http.Response{StatusCode: status, Header: http.Header{key: {value}}}
+func answer(status int, key, value string) *responseError {
+	return &responseError{Raw: &http.Response{StatusCode: status, Header: http.Header{key: {value}}}}
 }
 
 func TestGeneralRules(t *testing.T) {
@@ -86,21 +86,21 @@ func TestGeneralRules(t *testing.T) {
 	}{
 		"status field":                {&apiError{StatusCode: 404}, retry.ClassPermanent, 0},
 		"status field of a value":     {narrowError{HTTPStatusCode: 503}, retry.ClassOverloaded, 0},
-		"response":                    {&responseError{Raw: answer(429, "Retry-After", "3")}, retry.ClassOverloaded, 3 * time.Second},
-		"embedded response":           {embeddingError{&responseError{Raw: answer(502, "", "")}}, retry.ClassTransient, 0},
-		"response that succeeded":     {&responseError{Raw: answer(200, "Retry-After", "3")}, retry.ClassUnknown, 0},
-		"limit under 403":             {&responseError{Raw: answer(403, "Retry-After", "20")}, retry.ClassOverloaded, 20 * time.Second},
-		"limit under 413":             {&responseError{Raw: answer(413, "Retry-After-Ms", "5")}, retry.ClassOverloaded, 5 * time.Millisecond},
-		"403 with quota left":         {&responseError{Raw: answer(403, "X-Ratelimit-Remaining", "9")}, retry.ClassPermanent, 0},
-		"server says to retry":        {&responseError{Raw: answer(409, "X-Should-Retry", "true")}, retry.ClassTransient, 0},
-		"server says not to":          {&responseError{Raw: answer(500, "X-Should-Retry", "false")}, retry.ClassTransient, 5 * time.Minute},
+		"response":                    {answer(429, "Retry-After", "3"), retry.ClassOverloaded, 3 * time.Second},
+		"embedded response":           {embeddingError{answer(502, "", "")}, retry.ClassTransient, 0},
+		"response that succeeded":     {answer(200, "Retry-After", "3"), retry.ClassUnknown, 0},
+		"limit under 403":             {answer(403, "Retry-After", "20"), retry.ClassOverloaded, 20 * time.Second},
+		"limit under 413":             {answer(413, "Retry-After-Ms", "5"), retry.ClassOverloaded, 5 * time.Millisecond},
+		"403 with quota left":         {answer(403, "X-Ratelimit-Remaining", "9"), retry.ClassPermanent, 0},
+		"server says to retry":        {answer(409, "X-Should-Retry", "true"), retry.ClassTransient, 0},
+		"server says not to":          {answer(500, "X-Should-Retry", "false"), retry.ClassTransient, 5 * time.Minute},
 		"retryhttp's own":             {&retryhttp.StatusError{StatusCode: 403, Header: http.Header{"Retry-After": {"20"}}}, retry.ClassOverloaded, 20 * time.Second},
 		"AWS code in a field":         {&apiError{StatusCode: 400, Code: "SlowDown"}, retry.ClassOverloaded, 0},
 		"AWS code beneath":            {&apiError{stranger: stranger{errorCodeError{code: "RequestTimeout"}}, StatusCode: 400}, retry.ClassTransient, 0},
 		"AWS code above":              {codedError[string]{stranger{statusError(400)}, "Throttling"}, retry.ClassOverloaded, 0},
 		"another code":                {&apiError{StatusCode: 400, Code: "Nope"}, retry.ClassPermanent, 0},
 		"wait in a field":             {&apiError{RetryAfter: minute}, retry.ClassOverloaded, minute},
-		"wait behind a pointer":       {&responseError{Raw: answer(403, "", ""), RetryAfter: &minute}, retry.ClassOverloaded, minute},
+		"wait behind a pointer":       {&responseError{Raw: &http.Response{StatusCode: 403}, RetryAfter: &minute}, retry.ClassOverloaded, minute},
 		"gRPC name":                   {codedError[string]{code: "resource_exhausted"}, retry.ClassOverloaded, 0},
 		"gRPC name in capitals":       {codedError[any]{code: "DEADLINE_EXCEEDED"}, retry.ClassTransient, 0},
 		"gRPC name from a Stringer":   {codedError[codeNumber]{code: 1}, retry.ClassPermanent, 0},

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/netip"
@@ -81,10 +82,10 @@ func TestTable(t *testing.T) {
 			errors.New(`ssh: disconnect, reason 2: "Too many authentication failures"`),
 			exec.Command(noProgram).Run(), syscall.E2BIG, errOf(sql.Open("nonesuch", "")), statusError(511),
 			errors.New("stopped after 3 redirects"), errors.New("Proxy Authentication Required"), viaProxy("FORBIDDEN"),
-			errOf(strconv.Atoi("x")), json.Unmarshal([]byte(`"x"`), new(int)), errOf(json.Marshal(t.Name)),
+			errOf(strconv.Atoi("x")), json.Unmarshal([]byte(`"x"`), new(int)), errOf(json.Marshal(math.NaN())),
 			errors.New("record not found"), rpc("ResourceExhausted", "grpc: received message larger than max (9 vs. 1)"),
 			stateError("21000"), stateError("44000"), stateError("54000"),
-			errors.New("Error 3819 (HY000): Check constraint 'c' is violated."), errors.New("Error 1265 (01000): Data truncated"),
+			errors.New("Error 3819 (HY000): Check constraint 'c' is violated"), errors.New("Error 1265 (01000): Data truncated"),
 			errors.New("Error 1366 (HY000): Incorrect string value"), errors.New("Error 1305 (42000): SAVEPOINT s does not exist"),
 		},
 		retry.ClassOverloaded: {
@@ -98,7 +99,7 @@ func TestTable(t *testing.T) {
 			io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, errors.New("conn closed"), reply(426),
 			stateError("08003"), stateError("08006"), stateError("57P01"), stateError("57P02"),
 			stateError("57P05"), sql.ErrConnDone, errors.New("http2: client connection lost"),
-			errors.New("Error 4031 (HY000): The client was disconnected by the server because of inactivity."),
+			errors.New("Error 4031 (HY000): The client was disconnected by the server because of inactivity"),
 		},
 		retry.ClassTransient: {
 			syscall.ECONNREFUSED, syscall.ENETUNREACH, syscall.EHOSTUNREACH, syscall.ETIMEDOUT,
