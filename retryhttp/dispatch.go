@@ -66,17 +66,22 @@ func (d *dispatch) send(base http.RoundTripper, withholdGetBody bool) (*http.Res
 func (d *dispatch) trace() *httptrace.ClientTrace {
 	return &httptrace.ClientTrace{
 		GetConn: func(string) {
+			d.beginSend()
 			d.asked.Store(true)
-			if d.written.Load() > d.answers.Load() {
-				d.resent.Store(true)
-			}
 		},
 		GotConn: func(conn httptrace.GotConnInfo) {
+			d.beginSend() // HTTP/2 does not always call GetConn
 			d.conns.Add(1)
 			d.reused.Store(conn.Reused)
 		},
 		WroteHeaders:         func() { d.written.Add(1) },
 		GotFirstResponseByte: func() { d.answers.Add(1) },
+	}
+}
+
+func (d *dispatch) beginSend() {
+	if d.written.Load() > d.answers.Load() {
+		d.resent.Store(true)
 	}
 }
 

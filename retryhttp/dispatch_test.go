@@ -140,6 +140,14 @@ func TestRefusalProvesNothingAboutAnEarlierSend(t *testing.T) {
 	assert.EqualValues(t, 2, s.requests.Load())
 }
 
+func TestRefusalIsReadThroughAnotherBase(t *testing.T) {
+	for _, refusal := range []frames{reset(refusedStream), goAwayBelow(noError), goAwayBelow(enhanceYourCalm)} {
+		s := serveFrames(t, refusal, status200)
+		s.transport.Base = stub(s.base.RoundTrip)
+		require.NoError(t, s.insideDo(t, func() *http.Request { return s.request(t, http.MethodPost, newOneShot("order")) }))
+	}
+}
+
 func TestAnotherBaseKeepsGetBody(t *testing.T) {
 	s := protocol(2).serve(t, echo)
 	s.transport.Base = stub(func(req *http.Request) (*http.Response, error) {
@@ -204,4 +212,16 @@ func TestBlankKeyDoesNotMakeAPostSafe(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAnotherBaseCanWithholdGetBodyItself(t *testing.T) {
+	s := serveFrames(t, reset(refusedStream), reset(protocolError), status200)
+	s.transport.Base = stub(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.GetBody = nil
+		return s.base.RoundTrip(req)
+	})
+	_, err := s.do(s.request(t, http.MethodPost, strings.NewReader("order")))
+	require.ErrorIs(t, err, retry.ErrOutcomeUnknown)
+	assert.EqualValues(t, 2, s.requests.Load())
 }

@@ -166,10 +166,10 @@ func TestUpgradeWorksThroughPushback(t *testing.T) {
 		w.Header().Set("Connection", "Upgrade")
 		w.Header().Set("Upgrade", "websocket")
 		w.WriteHeader(http.StatusSwitchingProtocols)
-		conn, _, err := w.(http.Hijacker).Hijack()
+		conn, buffered, err := w.(http.Hijacker).Hijack()
 		if assert.NoError(t, err) {
 			defer conn.Close()
-			_, _ = io.CopyN(conn, conn, 4)
+			_, _ = io.CopyN(conn, buffered, 4)
 		}
 	}))
 	req := s.request(t, http.MethodGet, nil)

@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -26,7 +27,7 @@ func (x *exchange) fetch(attempt context.Context, req *http.Request, check func(
 		}
 	}
 	x.resp, err = tie.untie(x.resp, err) //nolint:bodyclose // likewise
-	x.conn.observe(x.resp, err)
+	x.conn.observe(x.resp, cmp.Or(err, rejection)) // a check may have met a stall
 
 	if err != nil && delivered {
 		x.mayHaveActed = true
