@@ -7,7 +7,9 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
 	"github.com/stretchr/testify/require"
@@ -98,7 +100,7 @@ func BenchmarkUpload(b *testing.B) {
 		for _, c := range clients {
 			b.Run("body="+body.name+"/lib="+c.name, func(b *testing.B) {
 				client := c.over(base)
-				timeUploads(b, func() {
+				timeTransfers(b, func() {
 					req := body.request(b)
 					defer req.Body.Close() // retryablehttp leaves a file open
 					send(b, client.Do, req)
@@ -111,7 +113,7 @@ func BenchmarkUpload(b *testing.B) {
 	// library's own request type, which its docs advise, there is no copy.
 	b.Run("body=bytes/lib=retryablehttp-native", func(b *testing.B) {
 		client := retryableClient(base)
-		timeUploads(b, func() {
+		timeTransfers(b, func() {
 			req, err := retryablehttp.NewRequest(http.MethodPut, server.URL, payload)
 			require.NoError(b, err)
 			send(b, client.Do, req)
@@ -119,11 +121,69 @@ func BenchmarkUpload(b *testing.B) {
 	})
 }
 
-func timeUploads(b *testing.B, upload func()) {
-	upload() // so that none pays for opening the connection
+// BenchmarkDownload reads 64 MiB from a server in this process, with no break.
+// "resume" has Resume and StallTimeout set.
+func BenchmarkDownload(b *testing.B) {
+	payload := make([]byte, 64<<20)
+	for _, protocol := range []string{"http1", "http2"} {
+		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("ETag", `"v1"`)
+			w.Header().Set("Content-Length", strconv.Itoa(len(payload)))
+			_, _ = w.Write(payload)
+		}))
+		// With no TLS, whose cost would hide the wrapper's.
+		protocols := new(http.Protocols)
+		protocols.SetHTTP1(protocol == "http1")
+		protocols.SetUnencryptedHTTP2(protocol == "http2")
+		server.Config.Protocols = protocols
+		server.Start()
+		base := &http.Transport{Protocols: protocols}
+
+		for _, c := range []struct {
+			name      string
+			transport http.RoundTripper
+		}{
+			{"plain", base},
+			{"resume", &retryhttp.Transport{Base: base, Resume: true, StallTimeout: 30 * time.Second}},
+		} {
+			b.Run("protocol="+protocol+"/lib="+c.name, func(b *testing.B) {
+				client := &http.Client{Transport: c.transport}
+				b.SetBytes(int64(len(payload)))
+				timeTransfers(b, func() {
+					resp, err := client.Get(server.URL)
+					require.NoError(b, err)
+					defer resp.Body.Close()
+					n, err := io.Copy(io.Discard, resp.Body)
+					require.NoError(b, err)
+					require.EqualValues(b, len(payload), n)
+				})
+			})
+		}
+		base.CloseIdleConnections()
+		server.Close()
+	}
+}
+
+func BenchmarkPushback(b *testing.B) {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) })
+	run := func(name string, handler http.Handler) {
+		b.Run("lib="+name, func(b *testing.B) {
+			w, req := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)
+			b.ReportAllocs()
+			for b.Loop() {
+				handler.ServeHTTP(w, req)
+			}
+		})
+	}
+	run("plain", handler)
+	run("pushback", retryhttp.Pushback(handler))
+}
+
+func timeTransfers(b *testing.B, transfer func()) {
+	transfer() // so that none pays for opening the connection
 	b.ReportAllocs()
 	for b.Loop() {
-		upload()
+		transfer()
 	}
 }
 

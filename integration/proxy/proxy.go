@@ -23,6 +23,10 @@ const (
 // connection, the chunk included. Connections call it concurrently.
 type Rule func(chunk []byte, sent int) Action
 
+// ReplyRule judges each chunk that the server sends, by its size. It lets the
+// first n bytes through, and then does Pass, Cut or Hang. Connections call it concurrently.
+type ReplyRule func(size int) (n int, then Action)
+
 // Proxy stands in front of one server.
 type Proxy struct {
 	Addr string
@@ -34,6 +38,13 @@ type Proxy struct {
 
 // Start listens on a free port. A nil rule passes everything.
 func Start(target string, rule Rule) (*Proxy, error) {
+	return start(target, rule, func(size int) (int, Action) { return size, Pass })
+}
+
+// StartOnReplies is Start for a proxy that breaks what the server sends.
+func StartOnReplies(target string, rule ReplyRule) (*Proxy, error) { return start(target, nil, rule) }
+
+func start(target string, rule Rule, replyRule ReplyRule) (*Proxy, error) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return nil, err
@@ -51,7 +62,7 @@ func Start(target string, rule Rule) (*Proxy, error) {
 				return
 			}
 			p.connections.Add(1)
-			p.running.Go(func() { relay(ctx, client, target, rule) })
+			p.running.Go(func() { relay(ctx, client, target, rule, replyRule) })
 		}
 	})
 	return p, nil
@@ -66,7 +77,7 @@ func (p *Proxy) Close() {
 	p.running.Wait()
 }
 
-func relay(ctx context.Context, client *net.TCPConn, target string, rule Rule) {
+func relay(ctx context.Context, client *net.TCPConn, target string, rule Rule, replyRule ReplyRule) {
 	defer func() { _ = client.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
 	server, err := net.Dial("tcp", target)
@@ -78,11 +89,23 @@ func relay(ctx context.Context, client *net.TCPConn, target string, rule Rule) {
 	var answering sync.WaitGroup
 	defer answering.Wait()
 	defer server.Close()
+	clientLeft := make(chan struct{})
+	defer close(clientLeft)
 	answering.Go(func() {
 		defer func() { _ = client.Close() }()
 		eachChunk(server, func(chunk []byte) bool {
-			action := Action(replies.Load())
-			return action == Hang || action == Pass && write(client, chunk)
+			if action := Action(replies.Load()); action != Pass {
+				return action == Hang
+			}
+			n, then := replyRule(len(chunk))
+			written := write(client, chunk[:n])
+			switch then {
+			case Cut:
+				_ = client.SetLinger(0)
+			case Hang:
+				<-clientLeft
+			}
+			return written && then == Pass
 		})
 	})
 
