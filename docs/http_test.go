@@ -3,12 +3,14 @@ package docs_test
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -149,4 +151,57 @@ func TestHTTPBrokenBodyIsRetried(t *testing.T) {
 	body, err := download(t.Context(), retry.Policy{Clock: retrytest.NewClock()}, server.URL)
 	require.NoError(t, err)
 	assert.Equal(t, "whole", string(body))
+}
+
+type numbered struct{}
+
+func (numbered) RoundTrip(req *http.Request) (*http.Response, error) {
+	attempt, _ := retry.AttemptFrom(req.Context())
+	req = req.Clone(req.Context())
+	req.Header.Set("X-Attempt", strconv.Itoa(attempt.Number))
+	return http.DefaultTransport.RoundTrip(req)
+}
+
+func TestHTTPAttemptsAreNumbered(t *testing.T) {
+	url, numbers := httpFailsOnce(t, func(req *http.Request) string { return req.Header.Get("X-Attempt") })
+	policy := retry.Policy{Clock: retrytest.NewClock()}
+
+	policy.BeforeAttempt = retry.WithAttempt
+	client := &http.Client{Transport: &retryhttp.Transport{Base: numbered{}, Policy: policy}}
+
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	require.NoError(t, err)
+	require.Equal(t, http.StatusOK, httpStatus(t, client, req))
+	assert.Equal(t, []string{"1", "2"}, []string{<-numbers, <-numbers})
+}
+
+func TestHTTPTokenIsRefreshedOnce(t *testing.T) {
+	for valid, want := range map[string]int{"token 2": http.StatusOK, "none": http.StatusUnauthorized} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			if req.Header.Get("Authorization") != valid {
+				w.WriteHeader(http.StatusUnauthorized)
+			}
+		}))
+		defer server.Close()
+		policy, token := retry.Policy{Clock: retrytest.NewClock()}, 1
+		forgetToken := func() { token++ }
+		base := signer{func(*http.Request) string { return fmt.Sprint("token ", token) }}
+
+		errStale := retryhttp.NotSent(retry.Transient(errors.New("the token is stale")))
+		policy.BeforeAttempt = retry.WithAttempt
+		check := func(resp *http.Response) error {
+			attempt, _ := retry.AttemptFrom(resp.Request.Context()) // its Err is the failure before it
+			if resp.StatusCode != http.StatusUnauthorized || errors.Is(attempt.Err, errStale) {
+				return nil
+			}
+			forgetToken() // so that Base gets a new one
+			return errStale
+		}
+
+		client := &http.Client{Transport: &retryhttp.Transport{Base: base, Policy: policy, Check: check}}
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, strings.NewReader("order"))
+		require.NoError(t, err)
+		assert.Equal(t, want, httpStatus(t, client, req))
+		assert.Equal(t, 2, token)
+	}
 }
