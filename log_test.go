@@ -75,14 +75,14 @@ func TestPollsAreLoggedAtDebug(t *testing.T) {
 func TestLogsHoldNoSecretOfAURL(t *testing.T) {
 	get := func(u string) error { return &url.Error{Op: "Get", URL: u, Err: errFlaky} }
 	for want, err := range map[string]error{
-		`Get "http://h/f": flaky`:                        get("http://SECRET:***@h/f?token=SECRET#SECRET"),
-		`Get "http://h/a@b": flaky`:                      get(`http://h/a@b?q=a "b" c&token=SECRET`),
-		`Get "/f": flaky`:                                get("/f?token=SECRET"),
-		`Get "h:80/f": flaky`:                            get("SECRET@h:80/f#SECRET"),
-		`load: Get "https://h": flaky`:                   fmt.Errorf("load: %v", get("https://h?a b=SECRET")),
-		"Get \"/a\": flaky\nGet \"/b\": flaky":           errors.Join(get("/a?SECRET"), get("/b?SECRET")),
-		`dial postgres://h/db: no (see https://h/help).`: errors.New("dial postgres://SECRET:SECRET@h/db?password=SECRET: no (see https://h/help#SECRET)."),
-		`who is a@b? #1`:                                 errors.New("who is a@b? #1"),
+		`Get "http://h/f": flaky`:                       get("http://SECRET:***@h/f?token=SECRET#SECRET"),
+		`Get "http://h/a@b": flaky`:                     get(`http://h/a@b?q=a "b" c&token=SECRET`),
+		`Get "/f": flaky`:                               get("/f?token=SECRET"),
+		`Get "h:80/f": flaky`:                           get("SECRET@h:80/f#SECRET"),
+		`load: Get "https://h": flaky`:                  fmt.Errorf("load: %v", get("https://h?a b=SECRET")),
+		"Get \"/a\": flaky\nGet \"/b\": flaky":          errors.Join(get("/a?SECRET"), get("/b?SECRET")),
+		`dial postgres://h/db: no (see https://h/help)`: errors.New("dial postgres://SECRET:SECRET@h/db?password=SECRET: no (see https://h/help#SECRET)"),
+		`who is a@b? #1`:                                errors.New("who is a@b? #1"),
 	} {
 		var logged []string
 		text := err.Error()
