@@ -172,6 +172,9 @@ func (c *call) plan(ctx context.Context) (time.Duration, Reason) {
 	if c.AfterAttempt != nil {
 		c.watch.read() // its time counts against the budget
 	}
+	if c.steered.Reason != 0 {
+		return 0, cmp.Or(c.timeLeft(ctx).spent(), Reason(c.steered.Reason))
+	}
 	wait, reason := c.decide(&c.episode, &c.last, c.hint, c.timeLeft(ctx))
 	if reason == 0 && c.needsToken() && c.ThrottleWait == 0 {
 		if !c.Throttle.line.takeNow() {
@@ -320,9 +323,6 @@ func (c *call) giveUp(ctx context.Context, reason Reason) error {
 	c.watch.read()
 	if c.contextErr(ctx) != nil {
 		c.cause = context.Cause(ctx)
-	}
-	if reason == ReasonPermanent && c.steered.Throttled {
-		reason = ReasonThrottled
 	}
 	e := &Error{Name: c.Name, Reason: reason, Attempts: c.attempts, Elapsed: c.watch.now, Err: c.err, cause: c.cause}
 	if e.Err == nil {

@@ -14,8 +14,8 @@ type setback struct {
 	err   error
 	class retry.Class
 
-	healthy   bool // Do ran for Policy.ResetAfter, and was not cut
-	throttled bool // the Step's Throttle had no token
+	healthy bool         // Do ran for Policy.ResetAfter, and was not cut
+	endsJob retry.Reason // why the outer loop must not go on, if it must not
 }
 
 // because returns a setback that is no failure of the first item's.

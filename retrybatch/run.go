@@ -77,7 +77,7 @@ func (r *run[C, T]) connectUntilDone(ctx context.Context) error {
 		}
 		// The Step's opinion stands. An error that its classifier excuses must not
 		// turn permanent out here, and so end the job for all.
-		return &steer.Failure{Err: err, Class: recognize.Class(s.class), FromInnerLoop: true, Throttled: s.throttled}
+		return &steer.Failure{Err: err, Class: recognize.Class(s.class), FromInnerLoop: true, Reason: int(s.endsJob)}
 	})
 }
 
@@ -104,7 +104,7 @@ func (r *run[C, T]) sendAll(ctx context.Context, conn connection[C]) *setback {
 		case retryItem, reconnect:
 			s := last // or last would escape to the heap for every item
 			if e, ok := err.(*retry.Error); ok && e.Reason == retry.ReasonThrottled {
-				s.class, s.throttled = retry.ClassPermanent, true // reconnecting to retry would undo the Throttle
+				s.class, s.endsJob = retry.ClassPermanent, e.Reason // reconnecting to retry would undo the Throttle
 			}
 			r.queue.blame(s)
 			return &s

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/retry/retry/internal/recognize"
+	"github.com/retry/retry"
 	"github.com/retry/retry/internal/steer"
 )
 
@@ -17,7 +17,7 @@ func (r *run[C, T]) send(session context.Context, conn connection[C]) (v verdict
 		}
 		steered := &steer.Failure{Err: last.err, Handover: v.handsOver()}
 		if v.endsStep() {
-			steered.Class = recognize.Permanent // for the inner loop only
+			steered.Reason = int(retry.ReasonPermanent)
 		}
 		return steered
 	})

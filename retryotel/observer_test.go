@@ -153,7 +153,7 @@ func TestABatchCountsConnectionsAndItems(t *testing.T) {
 	assert.Equal(t, series{"connect success": 1, "send success": 2}, tel.series("retry.calls"))
 	assert.Equal(t, series{
 		"true connect dropped": 1, "false connect success": 1,
-		"true send permanent": 1, "true send transient": 1, "false send success": 1, "true send success": 1,
+		"true send dropped": 1, "true send transient": 1, "false send success": 1, "true send success": 1,
 	}, tel.series("retry.attempts"))
 	assert.Equal(t, []string{"/caller/retry connect/retry send", "/caller/retry connect", "/caller"}, tel.tree())
 }

@@ -24,9 +24,9 @@ type Failure struct {
 	// any Stop or ErrNotReady in it.
 	FromInnerLoop bool
 
-	// Throttled says that a permanent Class stands for another loop's Throttle,
-	// which is then the reason to report.
-	Throttled bool
+	// Reason, if not 0, is the retry.Reason with which the loop must end. Unlike
+	// retry.Stop, it leaves the class that hooks and metrics see as it is.
+	Reason int
 }
 
 func (f *Failure) Error() string { return f.Err.Error() }
