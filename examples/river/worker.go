@@ -5,8 +5,10 @@ package riverretry
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 	"weak"
@@ -61,8 +63,14 @@ func (w *Worker[T]) Work(ctx context.Context, job *river.Job[T]) error {
 		return w.cancel(ctx, giveUp)
 	}
 	w.remember(job, wait)
+	if errors.Is(err, retry.ErrNotReady) {
+		return fmt.Errorf("%s%w", pollPrefix, err)
+	}
 	return err
 }
+
+// pollPrefix marks a poll among a job's errors, of which River keeps only the text.
+const pollPrefix = "polling: "
 
 var errUnfinished = errors.New("the attempt did not finish")
 
@@ -97,6 +105,9 @@ func (w *Worker[T]) overdue(job *river.Job[T]) (giveUp error) {
 	}
 	limits := retry.Policy{Name: w.policy.Name, MaxAttempts: w.policy.MaxAttempts, Budget: w.policy.Budget, Backoff: retry.Fixed(1)}
 	last := job.Errors[len(job.Errors)-1]
+	if strings.HasPrefix(last.Error, pollPrefix) {
+		limits.MaxAttempts = retry.Unlimited
+	}
 	_, giveUp = limits.Next(retry.Attempt{Number: last.Attempt, Err: retry.Transient(errors.New(last.Error)), Elapsed: elapsed(job)})
 	return giveUp
 }

@@ -157,6 +157,16 @@ func TestPolicyOutlastsRiversOwnLimit(t *testing.T) {
 	assert.Equal(t, 27, row.Attempt)
 }
 
+func TestPollOutlastsMaxAttempts(t *testing.T) {
+	row := newQueue(t).start(retry.Policy{MaxAttempts: 2, Backoff: retry.Fixed(0)}, func(_ context.Context, j *job) error {
+		if j.Attempt < 4 {
+			return retry.ErrNotReady
+		}
+		return nil
+	}).insert().last()
+	assert.Equal(t, rivertype.JobStateCompleted, row.State)
+}
+
 func TestSecondWorkerCarriesOnBetweenAttempts(t *testing.T) {
 	q := newQueue(t)
 	p := retry.Policy{Backoff: retry.Steps{0, 3 * time.Second, time.Hour}, Jitter: retry.NoJitter()}
