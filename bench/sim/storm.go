@@ -7,8 +7,13 @@ import (
 	"time"
 )
 
-// TroubleBegins is when the server of a Storm starts to fail.
-const TroubleBegins = 10 * time.Second
+const (
+	// TroubleBegins is when the server of a Storm starts to fail.
+	TroubleBegins = 10 * time.Second
+
+	// Blip is the length of a short outage.
+	Blip = 5 * time.Second
+)
 
 // Retrier makes one call, retries included.
 type Retrier func(context.Context, func(context.Context) error) error

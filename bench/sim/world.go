@@ -1,5 +1,5 @@
 // Package sim runs the real retry.Policy.Do, many calls at once, on a seeded
-// virtual clock. It holds the models behind docs/defaults.md, and knows nothing
+// virtual clock. It holds the models behind the manual's figures, and knows nothing
 // of how a wait is worked out.
 package sim
 

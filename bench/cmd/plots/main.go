@@ -3,9 +3,10 @@
 //
 //	go run -C bench ./cmd/plots
 //
-// The study in docs/hedging.md needs testing/synctest, so it runs as a test:
+// The studies in docs/hedging.md and docs/overload.md need testing/synctest, so they run as tests:
 //
 //	go test -C bench ./cmd/plots -run Hedging -v -draw "$PWD/docs/hedging.png"
+//	go test -C bench ./cmd/plots -run Storms -v -storms "$PWD/docs/overload.png"
 package main
 
 import (
@@ -40,7 +41,6 @@ var studies = []struct {
 	run         func(seed uint64) (table, picture)
 }{
 	{"Herd", "herd.png", herd},
-	{"Outage", "outage.png", outage},
 	{"Unattended", "unattended.png", unattended},
 }
 
