@@ -156,7 +156,7 @@ func (listError) Error() string { return "list" }
 func TestAwkwardErrorsKeepTheReport(t *testing.T) {
 	for i, awkward := range []error{
 		listError{"x"}, boxed{listError{"x"}}, (*net.OpError)(nil), (*textproto.Error)(nil), (*retry.Error)(nil),
-		fmt.Errorf("x: %w", (*net.OpError)(nil)),
+		fmt.Errorf("x: %w", (*net.OpError)(nil)), struct{ *net.OpError }{},
 	} {
 		j, _, _ := scripted(faults{"a": {awkward}})
 		j.Policy.Classify = retry.Match(retry.ClassPermanent, boxed{listError{"y"}})

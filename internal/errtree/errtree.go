@@ -9,33 +9,44 @@ import "reflect"
 const maxParts = 1 << 20
 
 // Any reports whether match is true of err or of anything that it wraps. It
-// passes over typed nils, whose methods may panic.
+// passes over typed nils, and over what lies beneath an error whose methods panic.
 func Any(err error, match func(error) bool) bool {
 	left := maxParts
 	return search(err, match, &left)
 }
 
 func search(err error, match func(error) bool, left *int) bool {
-	for ; !isNil(err) && *left > 0; *left-- {
-		if match(err) {
+	for !isNil(err) && *left > 0 {
+		*left--
+		found, next, branches := visit(err, match)
+		for i := 0; i < len(branches) && !found; i++ {
+			found = search(branches[i], match, left)
+		}
+		if found {
 			return true
 		}
-		switch e := err.(type) {
-		case interface{ Unwrap() error }:
-			err = e.Unwrap()
-		case interface{ Unwrap() []error }:
-			*left--
-			for _, branch := range e.Unwrap() {
-				if search(branch, match, left) {
-					return true
-				}
-			}
-			return false
-		default:
-			return false
-		}
+		err = next
 	}
 	return false
+}
+
+func visit(err error, match func(error) bool) (found bool, next error, branches []error) {
+	returned := false
+	defer func() {
+		if !returned { // a method that is promoted from a nil embedded pointer, say
+			_ = recover()
+		}
+	}()
+	if found = match(err); !found {
+		switch e := err.(type) {
+		case interface{ Unwrap() error }:
+			next = e.Unwrap()
+		case interface{ Unwrap() []error }:
+			branches = e.Unwrap()
+		}
+	}
+	returned = true
+	return found, next, branches
 }
 
 // Is is errors.Is.
