@@ -51,7 +51,7 @@ func mysqlConflict(number uint64) bool {
 	case 1205, 3572, // a lock timed out, or NOWAIT
 		1020,                   // MariaDB: the row has changed since the snapshot
 		3101,                   // group replication refused the commit
-		8002, 8022, 8028, 9007: // TiDB: a write conflict, or a change of the schema
+		8002, 8005, 8022, 8028, 9007: // TiDB: a write conflict, or a change of the schema
 		return true
 	}
 	return false
