@@ -4,6 +4,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - misspell
     - nolintlint
@@ -11,6 +12,13 @@ linters:
     - unconvert
     - usetesting
   settings:
+    depguard:
+      rules:
+        public-api-only:
+          files: ["**/retrygrpc/**", "**/retryotel/**", "**/examples/**"]
+          deny:
+            - pkg: github.com/retry/retry/internal
+              desc: a module that is released apart from the root, or code to be copied, may use only its public API
     misspell:
       ignore-rules: [cancelled]
     staticcheck:
