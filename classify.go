@@ -50,8 +50,9 @@ func (c Classifier) opinion(err error) Class {
 // first, then the built-in knowledge. A nil error is ClassUnknown.
 //
 // The built-in knowledge covers the network, TLS, files, HTTP, SQL, gRPC, SSH,
-// FTP and SMTP, and looks through wrapped and joined errors. It may grow. The
-// table is in docs/classifying.md.
+// FTP and SMTP, and the clients for AWS, Google Cloud, Azure, Kubernetes, Redis,
+// Kafka, NATS, MongoDB and OAuth 2. It looks through wrapped and joined errors, and
+// may grow. The table is in docs/classifying.md.
 func Classify(err error) Class { return Policy{}.ClassOf(err) }
 
 // ClassOf returns the class that the policy gives err, after its Translate. The

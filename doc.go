@@ -15,20 +15,22 @@
 //   - How many attempts? MaxAttempts, which counts the first.
 //   - How long between them? A [Backoff], capped by MaxDelay and spread by a [Jitter].
 //   - How much in total? Budget, AttemptTimeout, the context's deadline, and a
-//     [Throttle] that many calls share.
+//     [Throttle] that many calls share, in whose line they may wait.
 //   - What happens at the end? OnWarn while there is still time, then OnGiveUp,
 //     and one [*Error] with the [Reason] and the last failure.
 //
 // Most callers want [Policy.Do], or [DoValue] for a result. [Unattended] is a
 // ready policy for scheduled jobs. [Policy.Next] lends the decision to a job queue.
+// [ErrNotReady] makes a loop poll, and [Config] reads a policy from a file or a flag.
 //
 // # What is retried
 //
 // Each failure gets a [Class], and all but [ClassPermanent] are retried. The
 // package knows the usual errors of networks, TLS, HTTP, SQL, gRPC, SSH and FTP,
-// so a wrong password or an untrusted certificate is tried once. For your own
+// and of the clients for AWS, Redis, Kafka, Kubernetes and more, without importing
+// them. So a wrong password or an untrusted certificate is tried once. For your own
 // errors, mark them where they arise, with [Permanent], [Transient] or
-// [WithRetryAfter], or give the policy a [Classifier].
+// [WithRetryAfter], or give the policy a [Classifier] or a Translate function.
 //
 // # When it gives up
 //
@@ -59,6 +61,10 @@
 //
 // [github.com/retry/retry/retrytest] has a clock that never waits.
 // [github.com/retry/retry/retryhttp] retries HTTP requests,
-// [github.com/retry/retry/retrysql] retries transactions, and
-// [github.com/retry/retry/retrybatch] sends many items over one connection.
+// [github.com/retry/retry/retrysql] retries transactions,
+// [github.com/retry/retry/retrybatch] sends many items over one connection, and
+// [github.com/retry/retry/retryhedge] sends a second copy of a slow read.
+// [github.com/retry/retry/retrygrpc] has interceptors for gRPC, and
+// [github.com/retry/retry/retryotel] reports to OpenTelemetry. Those two
+// are modules of their own.
 package retry

@@ -267,3 +267,21 @@ func TestMigratingHTTP(t *testing.T) {
 		})
 	}
 }
+
+func TestMigratingTraps(t *testing.T) {
+	always := func(d time.Duration) retry.Backoff {
+		return retry.BackoffFunc(func(int, retry.Attempt) time.Duration { return d })
+	}
+	for name, tt := range map[string]struct {
+		policy retry.Policy
+		want   time.Duration // the shortest first wait
+	}{
+		"cenkalti's Stop":       {retry.Policy{Backoff: always(backoff.Stop)}, 0},
+		"a zero Base":           {retry.Policy{Backoff: retry.Exponential{Base: 0}, Jitter: retry.NoJitter()}, time.Second},
+		"Base at the cap":       {retry.Policy{Backoff: retry.Exponential{Base: time.Second}, MaxDelay: time.Second}, time.Second / 2},
+		"its remedy":            {retry.Policy{Backoff: retry.Fixed(time.Second), Jitter: retry.RangedJitter(1, 1.5)}, time.Second},
+		"a hint from a Backoff": {retry.Policy{Backoff: always(time.Minute)}, time.Minute / 2},
+	} {
+		assert.Equal(t, tt.want, tt.policy.Schedule().Rows[1].MinWait, name)
+	}
+}

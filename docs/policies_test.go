@@ -28,6 +28,9 @@ func policiesDown(calls *int) func(context.Context) error {
 	}
 }
 
+// doNotRetry is the answer of a service behind retryhttp.Pushback whose own retries have failed.
+var doNotRetry = &retryhttp.StatusError{StatusCode: http.StatusServiceUnavailable, Header: http.Header{"X-Should-Retry": {"false"}}}
+
 func Example_policiesRequestPath() {
 	policy := retry.Policy{
 		Name:           "prices",
@@ -36,6 +39,7 @@ func Example_policiesRequestPath() {
 		AttemptTimeout: 500 * time.Millisecond,
 		Budget:         2 * time.Second,
 		Throttle:       retry.NewThrottle(10, 0.1),
+		ThrottleWait:   time.Second,
 	}
 	fmt.Println(policy.Schedule())
 	// Output:
@@ -96,6 +100,7 @@ func TestPoliciesLoopThatLivesForEver(t *testing.T) {
 		MaxDelay:        time.Minute,
 		ResetAfter:      time.Minute,
 		ReconnectAtOnce: true,
+		MaxRetryAfter:   10 * time.Minute,
 		WarnAfter:       5 * time.Minute,
 	}
 
@@ -104,6 +109,10 @@ func TestPoliciesLoopThatLivesForEver(t *testing.T) {
 	policy.OnRetry = func(_ context.Context, _ retry.Attempt, wait time.Duration) { waits = append(waits, wait) }
 	require.ErrorIs(t, policy.Do(ctx, consume), context.Canceled)
 	assert.Equal(t, []time.Duration{0, time.Second, 2 * time.Second, 0, time.Second}, waits)
+
+	answers := []error{doNotRetry, nil}
+	require.NoError(t, policy.Do(t.Context(), func(context.Context) (err error) { err, answers = answers[0], answers[1:]; return err }))
+	assert.Equal(t, 5*time.Minute, waits[len(waits)-1])
 }
 
 func uploadBy(ctx context.Context, due time.Time, upload func(context.Context) error) error {
@@ -113,6 +122,7 @@ func uploadBy(ctx context.Context, due time.Time, upload func(context.Context) e
 
 	policy := retry.Unattended()
 	policy.MaxAttempts, policy.Budget = retry.Unlimited, 0
+	policy.MaxRetryAfter = 10 * time.Minute
 	return policy.Do(ctx, upload)
 }
 

@@ -82,17 +82,21 @@ func TestReadmeConsumer(t *testing.T) {
 			if days++; days == 365 {
 				stop()
 			}
+			if days == 100 {
+				return doNotRetry
+			}
 			return io.EOF
 		}
 
 		err := retry.Policy{
 			MaxAttempts:     retry.Unlimited,
-			ResetAfter:      time.Minute, // a minute of health starts the waits afresh
-			ReconnectAtOnce: true,        // no wait after the first drop
+			ResetAfter:      time.Minute,      // a minute of health starts the waits afresh
+			ReconnectAtOnce: true,             // no wait after the first drop
+			MaxRetryAfter:   10 * time.Minute, // outlast a server's "come back later"
 		}.Do(ctx, consume)
 
 		var e *retry.Error
 		require.ErrorAs(t, err, &e)
-		assert.Equal(t, 365*24*time.Hour, e.Elapsed, "no time went on waiting")
+		assert.InDelta(t, 5.5, (e.Elapsed - 365*24*time.Hour).Minutes(), 0.5, "the one wait is the one that the server asked for")
 	})
 }

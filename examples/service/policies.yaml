@@ -5,7 +5,7 @@ prices:
   max_attempts: 5
   base: 100ms
   attempt_timeout: 1s
-  budget: 2s          # longer than this, and the user has gone
+  budget: 3s          # longer than this, and the user has gone
   throttle_burst: 10  # in an outage, 10 retries go at once...
   throttle_wait: 2s   # ...and the rest wait in line until the back end answers again
 
