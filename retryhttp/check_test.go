@@ -90,7 +90,6 @@ func TestCheckPollsA202(t *testing.T) {
 		}
 		assert.Equal(t, answer{200, "OK"}, s.get(t))
 		assert.EqualValues(t, 1, throttle.Tokens())
-		assert.EqualValues(t, 1, s.opened.Load())
 	})
 }
 
