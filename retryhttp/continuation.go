@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/errtree"
+	"github.com/retry/retry/internal/limit"
 	"github.com/retry/retry/internal/steer"
 )
 
@@ -20,13 +22,15 @@ func (d *download) resume(p []byte) (n int, err error) {
 	defer x.closeResponse()
 	policy := *x.policy
 	policy.OnRetry, policy.OnSuccess = x.onRetry, nil
+	budget, release := budgetTimer(&policy)
+	defer release()
 
 	broke := d.partErr != io.EOF // or else the server just sent a shorter range than was asked for
 	err = policy.Do(x.req.Context(), func(ctx context.Context) error {
 		var err error
 		if broke {
 			broke, err = false, d.partErr
-		} else if n, err = d.continueInto(ctx, p); err == nil {
+		} else if n, err = d.continueInto(ctx, budget, p); err == nil {
 			return steer.Recovered // or a long download would empty the Throttle
 		}
 		x.conn.observe(nil, err)
@@ -39,8 +43,20 @@ func (d *download) resume(p []byte) (n int, err error) {
 	return n, keepTimeout(err)
 }
 
+// budgetTimer returns a context that ends when p's Budget would cut an attempt,
+// if a call began now. An attempt's own context may end sooner, by AttemptTimeout.
+func budgetTimer(p *retry.Policy) (context.Context, context.CancelFunc) {
+	switch {
+	case p.Budget == 0 || p.ResetAfter > 0:
+		return context.Background(), func() {}
+	case p.Clock != nil:
+		return p.Clock.WithTimeout(context.Background(), p.Budget)
+	}
+	return context.WithTimeout(context.Background(), p.Budget)
+}
+
 // continueInto is one attempt: it asks for the rest, and reads the start of that into p.
-func (d *download) continueInto(attempt context.Context, p []byte) (n int, err error) {
+func (d *download) continueInto(attempt, budget context.Context, p []byte) (n int, err error) {
 	got, err := d.askForRest(attempt)
 	if err != nil {
 		return 0, err
@@ -54,19 +70,26 @@ func (d *download) continueInto(attempt context.Context, p []byte) (n int, err e
 	d.end = min(d.end, d.total)
 	d.partEnd, d.partErr, d.continued = min(got.end, d.end), nil, true
 
-	// Skipping is outside the attempt's limits, like any other reading of a body.
-	if _, err := io.CopyN(io.Discard, resp.Body, d.next-got.start); err != nil {
+	// Skipping is part of the outage, but like any reading of a body it may outlast AttemptTimeout.
+	defer context.AfterFunc(budget, func() { resp.Body.Close() })()
+	if n, err = d.readAfter(d.next-got.start, resp, p); err != nil {
 		d.setPart(http.NoBody)
-		if err == io.EOF && framed(resp) {
-			return 0, changed("it is shorter than what has been read")
-		}
+		return 0, cmp.Or(limit.Err(budget), err)
+	}
+	return n, nil
+}
+
+// readAfter skips the bytes of resp that the caller has had, and reads new ones into p, if any are due.
+func (d *download) readAfter(overlap int64, resp *http.Response, p []byte) (n int, err error) {
+	if _, err := io.CopyN(io.Discard, resp.Body, overlap); err == io.EOF && framed(resp) {
+		return 0, changed("it is shorter than what has been read")
+	} else if err != nil {
 		return 0, err
 	}
 	for n == 0 && d.partErr == nil {
 		n = d.readPart(p)
 	}
 	if n == 0 && d.next != d.end {
-		d.setPart(http.NoBody)
 		return 0, d.partErr
 	}
 	return n, nil

@@ -236,6 +236,48 @@ func TestBudgetCutsAContinuationThatSendsOnlyHeaders(t *testing.T) {
 	})
 }
 
+// afterReads gives a byte at a time, and calls f after so many.
+type afterReads struct {
+	io.ReadCloser
+	left int
+	f    func()
+}
+
+func (b *afterReads) Read(p []byte) (int, error) {
+	if b.left == 0 {
+		b.f()
+	}
+	b.left--
+	return b.ReadCloser.Read(p[:1])
+}
+
+func TestSkippingIsLimitedByBudgetAndNotByAttemptTimeout(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, p protocol) {
+		for _, tt := range []struct {
+			then     http.HandlerFunc
+			skipping time.Duration
+			want     error
+		}{
+			{ignoring("Range", file), 2 * time.Minute, nil},
+			{stallAfter(500, ignoring("Range", file)), 2 * time.Hour, context.DeadlineExceeded},
+		} {
+			s := p.serveResuming(t, cutAfter(1000, file), tt.then)
+			s.transport.Policy.AttemptTimeout, s.transport.Policy.Budget = time.Minute, time.Hour
+			s.transport.Base = stub(func(req *http.Request) (*http.Response, error) {
+				resp, err := s.base.RoundTrip(req)
+				if err == nil && s.requests.Load() == 2 {
+					resp.Body = &afterReads{resp.Body, 100, func() { s.clock.After(tt.skipping) }}
+				}
+				return resp, err
+			})
+			_, err := s.do(s.request(t, http.MethodGet, nil))
+			require.ErrorIs(t, err, tt.want)
+			assert.EqualValues(t, 2, s.requests.Load())
+			s.assertNothingLeft(t)
+		}
+	})
+}
+
 func TestEachOutageHasItsOwnBudgetAndGivesBackItsTokens(t *testing.T) {
 	s := protocol(1).serveResuming(t, cutAfter(500, file))
 	throttle := retry.NewThrottle(1, 0)
