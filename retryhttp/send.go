@@ -26,7 +26,7 @@ func (x *exchange) fetch(attempt context.Context, req *http.Request, check func(
 			rejection = preview(x.resp, check)
 		}
 	}
-	x.resp, err = tie.untie(x.resp, err) //nolint:bodyclose // likewise
+	x.resp, err = tie.untie(x.resp, err)           //nolint:bodyclose // likewise
 	x.conn.observe(x.resp, cmp.Or(err, rejection)) // a check may have met a stall
 
 	if err != nil && delivered {

@@ -49,8 +49,8 @@ func readMySQL(_ error, msg string, _ Flags) Verdict {
 func mysqlConflict(number uint64) bool {
 	switch number {
 	case 1205, 3572, // a lock timed out, or NOWAIT
-		1020,                   // MariaDB: the row has changed since the snapshot
-		3101,                   // group replication refused the commit
+		1020,                         // MariaDB: the row has changed since the snapshot
+		3101,                         // group replication refused the commit
 		8002, 8005, 8022, 8028, 9007: // TiDB: a write conflict, or a change of the schema
 		return true
 	}
