@@ -74,15 +74,20 @@ func TestPollsAreLoggedAtDebug(t *testing.T) {
 
 func TestLogsHoldNoSecretOfAURL(t *testing.T) {
 	get := func(u string) error { return &url.Error{Op: "Get", URL: u, Err: errFlaky} }
+	parse := func(u string) error { _, err := url.Parse(u); return err }
 	for want, err := range map[string]error{
-		`Get "http://h/f": flaky`:                       get("http://SECRET:***@h/f?token=SECRET#SECRET"),
-		`Get "http://h/a@b": flaky`:                     get(`http://h/a@b?q=a "b" c&token=SECRET`),
-		`Get "/f": flaky`:                               get("/f?token=SECRET"),
-		`Get "h:80/f": flaky`:                           get("SECRET@h:80/f#SECRET"),
-		`load: Get "https://h": flaky`:                  fmt.Errorf("load: %v", get("https://h?a b=SECRET")),
-		"Get \"/a\": flaky\nGet \"/b\": flaky":          errors.Join(get("/a?SECRET"), get("/b?SECRET")),
-		`dial postgres://h/db: no (see https://h/help)`: errors.New("dial postgres://SECRET:SECRET@h/db?password=SECRET: no (see https://h/help#SECRET)"),
-		`who is a@b? #1`:                                errors.New("who is a@b? #1"),
+		`parse "postgres://db/x": invalid port "" after host`:                parse("postgres://alice:SECRET/SECRET@db/x"),
+		`parse "https://": invalid port "" after host`:                       parse("https://alice:SECRET#1@db/x"),
+		`Get "http://[::1]/f": flaky`:                                        get("http://[::1]/f?SECRET"),
+		`bad Location header "/%/f": parse "/%/f": invalid URL escape "%/f"`: fmt.Errorf("bad Location header %q: %v", "/%/f?SECRET", parse("/%/f?SECRET")),
+		`Get "http://h/f": flaky`:                                            get("http://SECRET:***@h/f?token=SECRET#SECRET"),
+		`Get "http://h/a@b": flaky`:                                          get(`http://h/a@b?q=a "b" c&token=SECRET`),
+		`Get "/f": flaky`:                                                    get("/f?token=SECRET"),
+		`Get "h:80/f": flaky`:                                                get("SECRET@h:80/f#SECRET"),
+		`load: Get "https://h": flaky`:                                       fmt.Errorf("load: %v", get("https://h?a b=SECRET")),
+		"Get \"/a\": flaky\nGet \"/b\": flaky":                               errors.Join(get("/a?SECRET"), get("/b?SECRET")),
+		`dial postgres://h/db: no (see https://h/help)`:                      errors.New("dial postgres://SECRET:SECRET@h/db?password=SECRET: no (see https://h/help#SECRET)"),
+		`who is a@b? #1`:                                                     errors.New("who is a@b? #1"),
 	} {
 		var logged []string
 		text := err.Error()
@@ -94,7 +99,7 @@ func TestLogsHoldNoSecretOfAURL(t *testing.T) {
 		}}))
 		tr := playErrors(retry.Policy{
 			MaxAttempts: 2, WarnAfter: ms, Logger: logger, OnGiveUp: func(context.Context, *retry.Error) error { return err },
-		}, err)
+		}, retry.Transient(err))
 		assert.Equal(t, []string{want, want, want, want}, logged)
 		assert.ErrorContains(t, tr.err, text, "the error itself is unchanged")
 	}

@@ -25,17 +25,34 @@ func Error(err error) error {
 }
 
 func clean(err error, text string) string {
-	if !strings.ContainsAny(text, "?#@") {
+	if !strings.ContainsAny(text, "?#@") && !strings.Contains(text, badPort) {
 		return text
 	}
-	// A URL without a scheme can be told from other text only by its *url.Error.
+	// A URL without a scheme can be told from other text only by its *url.Error, or
+	// by the words that net/http and net/url put before one that they cannot parse.
 	errtree.Any(err, func(part error) bool {
 		if e, ok := part.(*url.Error); ok && !strings.Contains(e.URL, "://") {
 			text = strings.ReplaceAll(text, strconv.Quote(e.URL), strconv.Quote(bare(e.URL)))
 		}
 		return false
 	})
+	text = replaceQuoted(text, `Location header "`, bare)
+	text = replaceQuoted(text, `parse "`, bare)
+	text = replaceQuoted(text, badPort, func(string) string { return "" })
 	return cleanAbsolute(text)
+}
+
+// badPort is how net/url quotes the start of a password that has a /, ? or # in it.
+const badPort = `invalid port "`
+
+// replaceQuoted rewrites each quoted text that the marker, which ends in the quote, opens.
+func replaceQuoted(text, marker string, rewrite func(string) string) string {
+	pieces := strings.Split(text, marker)
+	for i, piece := range pieces[1:] {
+		n := urlLength(piece, true)
+		pieces[i+1] = rewrite(piece[:n]) + piece[n:]
+	}
+	return strings.Join(pieces, marker)
 }
 
 // cleanAbsolute finds URLs by their "://", so also where an error was flattened into text.
@@ -76,10 +93,27 @@ func urlLength(text string, quoted bool) int {
 
 // bare cuts a URL as text, because one that cannot be parsed has secrets too.
 func bare(u string) string {
-	if end := strings.IndexAny(u, "?#"); end >= 0 {
-		u = u[:end]
+	start := 0
+	if scheme, _, ok := strings.Cut(u, "//"); ok && !strings.ContainsAny(scheme, "/?#@") {
+		start = len(scheme) + len("//")
 	}
-	rest := strings.TrimPrefix(u, "//")
-	authority, _, _ := strings.Cut(rest, "/")
-	return u[:len(u)-len(rest)] + rest[strings.LastIndexByte(authority, '@')+1:]
+	rest := u[start:]
+	authority := upTo(rest, "/?#")
+	host := authority[strings.LastIndexByte(authority, '@')+1:]
+	if i := strings.LastIndexAny(host, ":]"); start > 0 && i >= 0 && strings.Trim(host[i+1:], "0123456789") != "" {
+		// That is no port, but the start of a password that has a /, ? or # in it.
+		at := strings.IndexByte(rest[len(authority):], '@')
+		if at < 0 {
+			return u[:start]
+		}
+		return bare(u[:start] + rest[len(authority)+at+1:])
+	}
+	return u[:start] + upTo(rest[len(authority)-len(host):], "?#")
+}
+
+func upTo(s, chars string) string {
+	if end := strings.IndexAny(s, chars); end >= 0 {
+		return s[:end]
+	}
+	return s
 }
