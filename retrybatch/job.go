@@ -45,11 +45,12 @@ type Job[C, T any] struct {
 	// Do sends one item. A permanent failure parks the item, and the job goes on.
 	// So does an unknown outcome, but the job goes on over a new connection.
 	// A dropped connection, an overloaded server, a time limit or the end of the
-	// Step's attempts closes the connection and passes to the outer loop.
+	// Step's attempts closes the connection and passes to the outer loop. So does
+	// retry.Stop, unless the error beneath it is permanent.
 	//
-	// A rejected item can leave the session in a state that fails the next. So an
-	// error that blames the session, such as SMTP's 503, parks an item only if the
-	// connection was new. Otherwise the item gets another connection.
+	// A failure can leave the session in a state that fails the next attempt. So
+	// after one, an error that blames the session, such as SMTP's 503, gets its item
+	// another connection, unless it is marked with retry.Permanent.
 	Do func(context.Context, C, T) error
 
 	// Park, if set, is the dead-letter action. It is offered each Failed item

@@ -23,7 +23,7 @@ type run[C, T any] struct {
 
 	callerErr  func() error // Err of the context that Run was given
 	overloaded bool         // as the last connection, or try at one, found the server
-	sent       int          // attempts on the present connection
+	failedHere bool         // an attempt has failed on the present connection
 
 	// A failure is judged before its loop sees it, so the policies' Translate
 	// functions are applied here, once, and not by the loops.
@@ -64,7 +64,7 @@ func (r *run[C, T]) connectUntilDone(ctx context.Context) error {
 			return err
 		}
 		defer conn.close()
-		r.sent = 0
+		r.failedHere = false
 
 		var s *setback
 		conn.watch(ctx, func() { s = r.sendAll(ctx, conn) })

@@ -28,7 +28,6 @@ func (r *run[C, T]) send(session context.Context, conn connection[C]) (v verdict
 func (r *run[C, T]) attempt(ctx context.Context, conn connection[C]) (verdict, setback) {
 	e := r.queue.head()
 	e.attempts++
-	r.sent++
 	var began time.Time
 	if r.Policy.ResetAfter > 0 {
 		began = now(r.Policy.Clock)
@@ -51,6 +50,7 @@ func (r *run[C, T]) attempt(ctx context.Context, conn connection[C]) (verdict, s
 	err = translate(r.translateItem, err)
 	cut := !open || ended(ctx, r.Step.Clock)
 	v, class := r.judge(err, cut)
+	r.failedHere = true
 	healthy := !cut && r.Policy.ResetAfter > 0 && now(r.Policy.Clock).Sub(began) >= r.Policy.ResetAfter
 	return v, setback{err: err, class: class, healthy: healthy}
 }

@@ -35,6 +35,10 @@ func (v verdict) handsOver() bool { return v == retryItem || v == reconnect }
 func (r *run[C, T]) judge(err error, cut bool) (verdict, retry.Class) {
 	class := r.classOf(err, cut)
 	connectionLost := cut || class == retry.ClassDropped || class == retry.ClassOverloaded
+	if class == retry.ClassPermanent && stopped(err) { // which ends the Step alone
+		class = r.classOf(&retry.Error{Err: err}, cut)
+		connectionLost = cut || class != retry.ClassPermanent
+	}
 	unknown := !r.Policy.RetryOutcomeUnknown && outcomeUnknown(err)
 	switch {
 	case connectionLost && (unknown || class == retry.ClassPermanent):
@@ -43,7 +47,7 @@ func (r *run[C, T]) judge(err error, cut bool) (verdict, retry.Class) {
 		return reconnect, class
 	case unknown:
 		return parkIfStepEnds, class
-	case r.sent > 1 && blamesSession(err):
+	case r.failedHere && blamesSession(err) && !markedPermanent(err):
 		return reconnect, retry.ClassDropped
 	case class == retry.ClassPermanent:
 		return park, class
@@ -59,10 +63,21 @@ func (r *run[C, T]) classOf(err error, cut bool) retry.Class {
 	step := r.Step
 	step.RetryOutcomeUnknown = true
 	if cut { // closing the connection under a client makes it say anything, so only a mark counts
-		step.Classify = func(error) retry.Class { return retry.ClassTransient }
+		step.Classify = alwaysTransient
 	}
 	return step.ClassOf(err)
 }
+
+// stopped reports whether err has a retry.Stop, the one thing besides an unknown outcome that outranks a mark.
+func stopped(err error) bool {
+	return retry.Policy{RetryOutcomeUnknown: true}.ClassOf(retry.Transient(err)) == retry.ClassPermanent
+}
+
+func markedPermanent(err error) bool {
+	return retry.Policy{Classify: alwaysTransient}.ClassOf(err) == retry.ClassPermanent
+}
+
+func alwaysTransient(error) retry.Class { return retry.ClassTransient }
 
 // outcomeUnknown asks through a *retry.Error, which also knows the errors of
 // other libraries that mean as much.
@@ -71,7 +86,7 @@ func outcomeUnknown(err error) bool {
 }
 
 // blamesSession reports whether err says that the connection is in the wrong
-// state for the item, which is then the doing of whatever was sent before it.
+// state for the item, which is then the doing of an earlier failure.
 func blamesSession(err error) bool {
 	return errtree.Any(err, func(part error) bool {
 		switch e := part.(type) {
