@@ -56,11 +56,15 @@ func closeIdle(ctx context.Context, db Beginner) {
 // rollBackLeftover ends the transaction that SQLite keeps open after it has refused
 // a COMMIT. database/sql takes it for ended, and older drivers leave it at that.
 // A pool hands out the connection that came back last, and on any other the
-// statement fails without harm.
+// statement fails without harm. If another goroutine takes that connection first,
+// its statements land in the open transaction, with or without us: only the driver
+// can prevent that, as the current ones do.
 func rollBackLeftover(ctx context.Context, db Beginner) {
 	if e, ok := db.(interface {
 		ExecContext(context.Context, string, ...any) (sql.Result, error)
 	}); ok {
+		ctx, cancel := rollbackContext(ctx)
+		defer cancel()
 		_, _ = e.ExecContext(ctx, "ROLLBACK")
 	}
 }

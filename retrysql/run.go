@@ -73,9 +73,13 @@ func finish[T Transaction](ctx context.Context, tx T, fn func(context.Context, T
 	return afterCommit(ctx, err)
 }
 
-// rollBack outlasts ctx, since pgx answers an ended context by closing the connection.
 func rollBack(ctx context.Context, tx Transaction) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
+	ctx, cancel := rollbackContext(ctx)
 	defer cancel()
 	return tx.Rollback(ctx)
+}
+
+// rollbackContext outlasts ctx. On an ended context database/sql sends nothing, and pgx closes the connection.
+func rollbackContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
 }
