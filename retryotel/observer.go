@@ -42,6 +42,9 @@ func newObserver(p retry.Policy, to providers) *observer {
 }
 
 func (o *observer) beforeAttempt(ctx context.Context, coming retry.Attempt) context.Context {
+	if o.answersProbe(ctx) {
+		return ctx
+	}
 	enclosing := retryIn(ctx)
 	if coming.Err != nil {
 		return o.beforeRetry(ctx, coming, enclosing)
@@ -100,6 +103,9 @@ func (o *observer) afterAttempt(ctx context.Context, a retry.Attempt) {
 }
 
 func (o *observer) onRetry(ctx context.Context, failed retry.Attempt, wait time.Duration) {
+	if o.answersProbe(ctx) {
+		return
+	}
 	o.waits.Record(ctx, wait.Seconds(), metric.WithAttributes(nameKey.String(failed.Name)))
 	if caller := trace.SpanFromContext(ctx); caller.IsRecording() {
 		caller.AddEvent("retry.wait", trace.WithAttributes(nameKey.String(failed.Name),
@@ -121,6 +127,9 @@ func (o *observer) onSuccess(ctx context.Context, a retry.Attempt) {
 }
 
 func (o *observer) onGiveUp(ctx context.Context, e *retry.Error) error {
+	if o.answersProbe(ctx) {
+		return nil
+	}
 	o.calls.Add(ctx, 1, callAttributes(e.Name, e.Reason.String()))
 	if caller := trace.SpanFromContext(ctx); caller.IsRecording() {
 		caller.AddEvent("retry.give_up", trace.WithAttributes(nameKey.String(e.Name),

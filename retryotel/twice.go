@@ -26,7 +26,7 @@ func (o *observer) answersProbe(ctx context.Context) bool {
 }
 
 // precededByTwin reports whether o's policy already reports to o's providers. It
-// tries two hooks, as the user may have replaced either.
+// tries each hook, as the user may have replaced the others.
 func (o *observer) precededByTwin() bool {
 	var p probe
 	switch {
@@ -34,6 +34,12 @@ func (o *observer) precededByTwin() bool {
 		o.own.AfterAttempt(&p, retry.Attempt{})
 	case sameCode(o.own.OnSuccess, o.onSuccess):
 		o.own.OnSuccess(&p, retry.Attempt{})
+	case sameCode(o.own.BeforeAttempt, o.beforeAttempt):
+		o.own.BeforeAttempt(&p, retry.Attempt{})
+	case sameCode(o.own.OnRetry, o.onRetry):
+		o.own.OnRetry(&p, retry.Attempt{}, 0)
+	case sameCode(o.own.OnGiveUp, o.onGiveUp):
+		_ = o.own.OnGiveUp(&p, nil)
 	default:
 		return false
 	}
