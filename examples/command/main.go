@@ -41,12 +41,12 @@ func main() {
 	os.Exit(run(ctx, os.Args[1:], nil, os.Stdout, os.Stderr))
 }
 
-// signalThatEnded returns the signal that ended ctx, or else the fallback.
-func signalThatEnded(ctx context.Context, fallback syscall.Signal) syscall.Signal {
+// signalThatEnded takes any other end of ctx for Ctrl-C.
+func signalThatEnded(ctx context.Context) syscall.Signal {
 	if s, ok := context.Cause(ctx).(signalled); ok {
 		return s.Signal
 	}
-	return fallback
+	return syscall.SIGINT
 }
 
 func run(ctx context.Context, args []string, clock retry.Clock, stdout, stderr io.Writer) int {
@@ -77,23 +77,37 @@ func run(ctx context.Context, args []string, clock retry.Clock, stdout, stderr i
 		},
 		OnSuccess: func(_ context.Context, a retry.Attempt) { out.Printf("attempt %d worked", a.Number) },
 	}
-	err = policy.Do(ctx, func(ctx context.Context) error {
-		cmd := exec.CommandContext(ctx, o.command[0], o.command[1:]...)
-		cmd.Stdout, cmd.Stderr = stdout, stderr
-		cmd.Cancel = func() error { return cmd.Process.Signal(signalThatEnded(ctx, syscall.SIGTERM)) }
-		cmd.WaitDelay = o.grace
-		err := cmd.Run()
-		if err != nil && ctx.Err() == context.DeadlineExceeded {
-			return fmt.Errorf("timed out: %w", err)
-		}
-		return err
+	err = policy.Do(ctx, func(attempt context.Context) error {
+		cmd := exec.CommandContext(attempt, o.command[0], o.command[1:]...)
+		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, stderr, o.grace
+		return runOnce(ctx, attempt, cmd)
 	})
 	if err == nil {
 		return 0
 	}
 	out.Print(err)
 	if ctx.Err() != nil {
-		return 128 + int(signalThatEnded(ctx, syscall.SIGINT))
+		return 128 + int(signalThatEnded(ctx))
 	}
 	return 1
+}
+
+// runOnce runs cmd. It passes on the signal that ends ctx, even to a command that is
+// already cleaning up after a time limit has ended the attempt.
+func runOnce(ctx, attempt context.Context, cmd *exec.Cmd) error {
+	cmd.Cancel = func() error {
+		if ctx.Err() != nil {
+			return nil // it gets that signal instead
+		}
+		return cmd.Process.Signal(syscall.SIGTERM)
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Signal(signalThatEnded(ctx)) })()
+	err := cmd.Wait()
+	if err != nil && attempt.Err() == context.DeadlineExceeded {
+		return fmt.Errorf("timed out: %w", err)
+	}
+	return err
 }
