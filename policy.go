@@ -91,6 +91,8 @@ type Policy struct {
 	// OnWarn, if set, runs at most once in an episode: on time if WarnAfter falls
 	// inside a wait, or else when the running attempt has failed and will be
 	// retried. It gets the last failure, with Elapsed as of the warning.
+	// Keep it quick under ThrottleWait: while it runs for the head of the line, no
+	// retry goes without a token.
 	OnWarn func(context.Context, Attempt)
 
 	// Classify, if set, is asked after the error's marks and before the built-in

@@ -18,7 +18,7 @@ func Any(err error, match func(error) bool) bool {
 func search(err error, match func(error) bool, left *int) bool {
 	for !isNil(err) && *left > 0 {
 		*left--
-		found, next, branches := visit(err, match)
+		found, branches, next := visit(err, match)
 		for i := 0; i < len(branches) && !found; i++ {
 			found = search(branches[i], match, left)
 		}
@@ -30,7 +30,7 @@ func search(err error, match func(error) bool, left *int) bool {
 	return false
 }
 
-func visit(err error, match func(error) bool) (found bool, next error, branches []error) {
+func visit(err error, match func(error) bool) (found bool, branches []error, next error) {
 	returned := false
 	defer func() {
 		if !returned { // a method that is promoted from a nil embedded pointer, say
@@ -46,7 +46,7 @@ func visit(err error, match func(error) bool) (found bool, next error, branches 
 		}
 	}
 	returned = true
-	return found, next, branches
+	return found, branches, next
 }
 
 // Is is errors.Is.

@@ -47,17 +47,22 @@ func anyStatus(t errorType) reader {
 	statusField := t.findField(func(name string, t reflect.Type) bool {
 		return (name == "StatusCode" || name == "HTTPStatusCode") && reflect.Zero(t).CanInt()
 	})
-	responseField := t.findField(func(_ string, t reflect.Type) bool {
+	responseFields := t.findFields(func(_ string, t reflect.Type) bool {
 		return t.Kind() == reflect.Pointer && describe(t).is("net/http", "Response")
 	})
-	if statusField == nil && responseField == nil && !implements[httpStatusCoder](t) && !implements[statusCoder](t) {
+	if statusField == nil && responseFields == nil && !implements[httpStatusCoder](t) && !implements[statusCoder](t) {
 		return nil
 	}
 	headerField := t.findField(func(name string, t reflect.Type) bool {
 		return (name == "Header" || name == "Headers") && t.AssignableTo(reflect.TypeFor[header]())
 	})
 	return func(err error, _ Flags) Verdict {
-		response := responseField.in(err)
+		var response reflect.Value // of several, the first that failed
+		for _, path := range responseFields {
+			if r := path.in(err); responseStatus(response) < 400 && responseStatus(r) >= responseStatus(response) {
+				response = r
+			}
+		}
 		h := responseHeader(response)
 		if h == nil {
 			h = valueOf[header](headerField.in(err))

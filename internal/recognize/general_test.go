@@ -77,6 +77,10 @@ func answer(status int, key, value string) *responseError {
 	return &responseError{Raw: &http.Response{StatusCode: status, Header: http.Header{key: {value}}}}
 }
 
+type redirectedError struct{ First, Final, Unused *http.Response }
+
+func (redirectedError) Error() string { return "redirected" }
+
 func TestGeneralRules(t *testing.T) {
 	minute := time.Minute
 	for name, tt := range map[string]struct {
@@ -87,6 +91,7 @@ func TestGeneralRules(t *testing.T) {
 		"status field":                {&apiError{StatusCode: 404}, retry.ClassPermanent, 0},
 		"status field of a value":     {narrowError{HTTPStatusCode: 503}, retry.ClassOverloaded, 0},
 		"response":                    {answer(429, "Retry-After", "3"), retry.ClassOverloaded, 3 * time.Second},
+		"the response that failed":    {redirectedError{Final: &http.Response{StatusCode: 404}}, retry.ClassPermanent, 0},
 		"embedded response":           {embeddingError{answer(502, "", "")}, retry.ClassTransient, 0},
 		"response that succeeded":     {answer(200, "Retry-After", "3"), retry.ClassUnknown, 0},
 		"limit under 403":             {answer(403, "Retry-After", "20"), retry.ClassOverloaded, 20 * time.Second},

@@ -39,14 +39,21 @@ type fieldPath []int
 
 // findField returns the path to the first exported field that fits.
 func (t errorType) findField(fits func(name string, t reflect.Type) bool) fieldPath {
+	if paths := t.findFields(fits); paths != nil {
+		return paths[0]
+	}
+	return nil
+}
+
+func (t errorType) findFields(fits func(name string, t reflect.Type) bool) (paths []fieldPath) {
 	if s := pointee(t.Type); s.Kind() == reflect.Struct {
 		for _, f := range reflect.VisibleFields(s) {
 			if f.IsExported() && fits(f.Name, f.Type) {
-				return f.Index
+				paths = append(paths, f.Index)
 			}
 		}
 	}
-	return nil
+	return paths
 }
 
 // The functions below give zero values for whatever is nil, missing or of
