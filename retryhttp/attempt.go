@@ -75,7 +75,7 @@ func (x *exchange) judgeRejection(rejection error) (retry.Class, error) {
 	if class == retry.ClassPermanent && x.req.Context().Err() == nil && !errtree.Is(err, retry.ErrOutcomeUnknown) {
 		return class, nil
 	}
-	if !vouchedNotSent(rejection) && !turnedAway(x.resp) {
+	if !vouchedNotSent(rejection, x.req) && !turnedAway(x.resp) {
 		x.mayHaveActed = true
 		if !safeToRepeat(x.req) {
 			err = outcomeUnknown(err)

@@ -34,7 +34,9 @@ func (c *connState) observe(resp *http.Response, err error) {
 // connections spares even that request, but costs every host its pool, so it is
 // for the rare 421 and not for timeouts, which come in crowds.
 func (c *connState) avoid(req *http.Request, t *Transport) *http.Request {
-	if *c == connFine || *c == connRetired {
+	// An Upgrade goes over HTTP/1, where a timeout closes the connection anyway, and
+	// "Connection: close" would spoil its handshake.
+	if *c == connFine || *c == connRetired || *c == connSilent && req.Header.Get("Upgrade") != "" {
 		*c = connFine
 		return req
 	}

@@ -129,3 +129,20 @@ func TestMisdirectedPostIsRepeatedOnAnotherConnection(t *testing.T) {
 		}
 	})
 }
+
+func TestUpgradeKeepsItsHeaderAfterATimeout(t *testing.T) {
+	s := protocol(1).serve(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Header.Get("Connection")) })
+	timedOut := false
+	s.transport.Base = stub(func(req *http.Request) (*http.Response, error) {
+		if !timedOut {
+			timedOut = true
+			return nil, context.DeadlineExceeded
+		}
+		return s.base.RoundTrip(req)
+	})
+	req := s.request(t, http.MethodGet, nil)
+	req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}}
+	got, err := s.do(req)
+	require.NoError(t, err)
+	assert.Equal(t, "Upgrade", got.body)
+}

@@ -69,6 +69,7 @@ func (d *download) continueInto(attempt, budget context.Context, p []byte) (n in
 	d.total = min(d.total, got.total)
 	d.end = min(d.end, d.total)
 	d.partEnd, d.partErr, d.continued = min(got.end, d.end), nil, true
+	d.partFramed, d.partOpen = framed(resp), resp.ContentLength < 0 && got.start < got.end && d.partEnd == min(got.end, d.total)
 
 	// Skipping is part of the outage, but like any reading of a body it may outlast AttemptTimeout.
 	defer context.AfterFunc(budget, func() { resp.Body.Close() })()
@@ -163,7 +164,7 @@ func (d *download) verify(resp *http.Response) (span, error) {
 	case !ok:
 		return got, changed("the server sent no usable Content-Range")
 	case got.total != unknown && d.total != unknown && got.total != d.total,
-		got.total < d.next, d.end != unknown && got.total < d.end:
+		got.end != unknown && got.end > d.total, got.total < d.next, d.end != unknown && got.total < d.end:
 		return got, changed("its length differs")
 	case got.start > d.next, got.end <= d.next && got.total != d.next:
 		return got, changed(fmt.Sprintf("the server sent bytes %d-%d instead", got.start, got.end-1))

@@ -101,7 +101,7 @@ func hideBlankKeys(header http.Header) http.Header {
 // neverLeft reports whether the request, which failed with err, provably had no effect.
 func (d *dispatch) neverLeft(err error) bool {
 	switch {
-	case vouchedNotSent(err):
+	case vouchedNotSent(err, d.req):
 		return true
 	case d.conns.Load() == 0:
 		return d.asked.Load() || recognize.NeverSent(err) // Base may report nothing to the trace

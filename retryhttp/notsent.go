@@ -1,8 +1,11 @@
 package retryhttp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
 	"reflect"
 	"strings"
 
@@ -15,7 +18,8 @@ import (
 // refused the request.
 //
 // It outranks what the Transport saw on the wire, but proves nothing from inside
-// a joined error. It keeps err's text and class, and returns nil for nil.
+// a joined error, or from inside another request's. It keeps err's text and
+// class, and returns nil for nil.
 func NotSent(err error) error {
 	if err == nil {
 		return nil
@@ -28,11 +32,24 @@ type notSentError struct{ err error }
 func (e *notSentError) Error() string { return fmt.Sprint(e.err) }
 func (e *notSentError) Unwrap() error { return e.err }
 
-func vouchedNotSent(err error) bool {
-	return inChain(err, func(err error) bool {
-		_, ok := err.(*notSentError)
-		return ok
+// vouchedNotSent reports whether err has a NotSent about req. One beneath the error of
+// another request, such as one that Base or Check made afterwards, is about that.
+func vouchedNotSent(err error, req *http.Request) (vouched bool) {
+	inChain(err, func(part error) bool {
+		_, vouched = part.(*notSentError)
+		return vouched || aboutAnother(part, req)
 	})
+	return vouched
+}
+
+func aboutAnother(err error, req *http.Request) bool {
+	switch e := err.(type) {
+	case *requestError:
+		return e.method != cmp.Or(req.Method, http.MethodGet) || e.url != req.URL
+	case *url.Error:
+		return !strings.EqualFold(e.Op, cmp.Or(req.Method, http.MethodGet)) || e.URL != req.URL.String()
+	}
+	return false
 }
 
 // unprocessed reports whether err itself is one of net/http's ways to say that

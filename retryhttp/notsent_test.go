@@ -57,3 +57,17 @@ func TestNotSentChangesNothingElse(t *testing.T) {
 	require.EqualError(t, err, "EOF")
 	assert.Equal(t, retry.ClassDropped, retry.Classify(err))
 }
+
+func TestNotSentOfAnotherRequestVouchesForNothing(t *testing.T) {
+	breaker := stub(func(*http.Request) (*http.Response, error) { return nil, retryhttp.NotSent(io.EOF) })
+	for _, other := range []*http.Client{{Transport: breaker}, {Transport: &retryhttp.Transport{Base: breaker, Policy: retry.Policy{MaxAttempts: 1}}}} {
+		s := protocol(1).serve(t, reply(200))
+		s.transport.Check = func(resp *http.Response) error {
+			_, err := other.Get(resp.Request.URL.JoinPath("key").String()) //nolint:bodyclose // it always fails
+			return err
+		}
+		_, err := s.do(s.request(t, http.MethodPost, strings.NewReader("order")))
+		require.NoError(t, err)
+		assert.EqualValues(t, 1, s.requests.Load())
+	}
+}

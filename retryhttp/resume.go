@@ -38,7 +38,10 @@ type download struct {
 	next       int64 // the first byte that the caller has not had
 	end, total int64 // where the body ends, and the resource; may be unknown
 	partEnd    int64 // where part ends; may be unknown
+	framed     bool  // the first answer's end could be told from a break
 	continued  bool  // part is a continuation's
+	partFramed bool
+	partOpen   bool  // part should end at partEnd, but no Content-Length holds it to that
 	partErr    error // why part has ended, if it has
 	err        error // what every further Read returns
 
@@ -58,7 +61,7 @@ func resumable(x *exchange, resp *http.Response) io.ReadCloser {
 		x:      exchange{transport: x.transport, policy: x.policy, req: x.req.WithContext(ctx), conn: x.conn, continuing: true},
 		cancel: cancel,
 		next:   first.start, end: first.end, total: first.total, partEnd: first.end,
-		part: resp.Body,
+		part: resp.Body, framed: framed(resp), partFramed: framed(resp),
 	}
 	d.version, d.unresumable = versionOf(resp)
 	return d
@@ -78,14 +81,20 @@ func (d *download) Read(p []byte) (n int, err error) {
 	return 0, d.err
 }
 
+var errTooLong = changed("the server sent more than the length or the range that it gave")
+
 // readPart reads from the current part, and no further than it was said to go.
 // It leaves io.EOF in partErr only if the part is whole.
 func (d *download) readPart(p []byte) int {
 	if d.next == d.partEnd {
+		d.partErr = io.EOF
 		if !d.continued {
 			_, _ = d.part.Read(p[:1]) // net/http fills in the trailers when it meets the end
+		} else if d.partOpen {
+			if n, _ := d.part.Read(p[:1]); n > 0 {
+				d.partErr = errTooLong
+			}
 		}
-		d.partErr = io.EOF
 		return 0
 	}
 	n, err := d.part.Read(p[:min(int64(len(p)), d.partEnd-d.next)])
@@ -93,7 +102,7 @@ func (d *download) readPart(p []byte) int {
 	switch {
 	case d.next == d.partEnd && err != nil:
 		err = io.EOF // a break after the last byte has cost nothing
-	case err == io.EOF && d.partEnd == unknown:
+	case err == io.EOF && d.partEnd == unknown && (d.partFramed || !d.framed):
 		d.end = d.next
 	case err == io.EOF:
 		err = io.ErrUnexpectedEOF
@@ -106,6 +115,8 @@ func (d *download) readPart(p []byte) int {
 func (d *download) afterPart(p []byte) (int, error) {
 	open := d.setPart(http.NoBody)
 	switch {
+	case d.partErr == errTooLong:
+		return 0, describe(d.x.req, errTooLong)
 	case d.next == d.end:
 		return 0, io.EOF
 	case !open:

@@ -104,7 +104,7 @@ func TestBrokenBodyIsResumed(t *testing.T) {
 			"no length, after the end: 200": {handlers{cutAfter(size, chunked(content)), chunked(content)}, []string{"5000-"}, 1},
 			"no length, never a total": {handlers{cutAfter(1000, chunked(content)), part(1000, size, "*", "ETag", v1), file},
 				[]string{"1000-", "5000-"}, 1},
-			"more than was promised": {handlers{broken, chunked(content + "more")}, []string{"1000-"}, 1},
+			"a length, and then none": {handlers{broken, chunked(content)}, []string{"1000-"}, 1},
 		} {
 			t.Run(name, func(t *testing.T) {
 				s := p.serveResuming(t, tt.handlers...)
@@ -146,6 +146,7 @@ func TestTwoVersionsAreNeverJoined(t *testing.T) {
 			"another length":                 {broken, serveFile(other+"x", "ETag", v1)},
 			"another length in a 200":        {broken, ignoring("Range", serveFile(other+"x", "ETag", v1))},
 			"another encoding":               {broken, part(1000, size, "5000", "ETag", v1, "Content-Encoding", "br")},
+			"a range past the end":           {broken, replyWith(206, other, "ETag", v1, "Content-Range", "bytes 1000-5999/*")},
 			"a gap":                          {broken, part(1001, size, "5000", "ETag", v1)},
 			"nothing new":                    {broken, part(0, 1000, "5000", "ETag", v1)},
 			"no Content-Range":               {broken, replyWith(206, other, "ETag", v1)},
@@ -510,4 +511,33 @@ func FuzzContentRange(f *testing.F) {
 		require.True(t, strings.HasPrefix(content, string(got)))
 		require.True(t, err != nil || !lengthKnown || len(got) == size)
 	})
+}
+
+func TestContinuationThatRunsOverIsAnError(t *testing.T) {
+	wholeAsRange := func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("ETag", v1)
+		w.Header().Set("Content-Range", "bytes 1000-4999/5000")
+		w.WriteHeader(http.StatusPartialContent)
+		_ = http.NewResponseController(w).Flush()
+		_, _ = io.WriteString(w, content)
+	}
+	onBothProtocols(t, func(t *testing.T, p protocol) {
+		for _, tooLong := range (handlers{chunked(content + "more"), wholeAsRange}) {
+			s := p.serveResuming(t, cutAfter(1000, file), tooLong)
+			_, err := s.do(s.request(t, http.MethodGet, nil))
+			require.ErrorIs(t, err, retryhttp.ErrChanged)
+			s.assertNothingLeft(t)
+		}
+	})
+}
+
+func TestHangUpIsNoEndOfABodyThatBeganChunked(t *testing.T) {
+	untilClose := func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("ETag", v1)
+		w.Header().Set("Transfer-Encoding", "identity")
+		_, _ = io.WriteString(w, content[:3000])
+		_ = http.NewResponseController(w).Flush()
+	}
+	s := protocol(1).serveResuming(t, cutAfter(1000, chunked(content)), untilClose, file)
+	assert.True(t, s.get(t) == answer{200, content})
 }

@@ -76,7 +76,7 @@ type Transport struct {
 	// It needs a strong ETag, or else a Last-Modified at least 1 s before Date;
 	// without one, Read returns the break. It never joins two versions of a
 	// resource: Read fails with ErrChanged instead. Close, from any goroutine,
-	// ends a Read that is waiting to retry.
+	// ends a Read that is waiting to retry. A body that was resumed has no trailers.
 	Resume bool
 
 	// StallTimeout is how long a Read of a response's body may get no byte. It then
