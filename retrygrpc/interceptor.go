@@ -87,7 +87,8 @@ func (i Interceptor) Unary(ctx context.Context, method string, req, reply any, c
 // message at the latest, so no message is delivered twice. The call returns once
 // the request is sent. The attempts and the policy's hooks run on another
 // goroutine, whose panic goes to the caller of the stream's methods. Only the
-// request is kept for them, as a copy if it is a proto.Message.
+// request is kept for them, as a copy if it is a proto.Message. Until the headers
+// arrive, the stream's Context has no peer.
 //
 // Client streams and two-way streams are retried only while they cannot be opened.
 //

@@ -96,3 +96,33 @@ func TestOnFinishRunsOnceWithTheCallsResult(t *testing.T) {
 		})
 	}
 }
+
+// lateFinish holds back OnFinish, as grpc-go's own goroutine may after a cancellation.
+func lateFinish(release <-chan struct{}) grpc.StreamClientInterceptor {
+	return func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, next grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+		for i, opt := range opts {
+			if opt, ok := opt.(grpc.OnFinishCallOption); ok {
+				opts[i] = grpc.OnFinish(func(err error) { go func() { <-release; opt.OnFinish(err) }() })
+			}
+		}
+		return next(ctx, desc, cc, method, opts...)
+	}
+}
+
+func TestPeerIsSetWhenAStreamsEndIsReturned(t *testing.T) {
+	for _, headers := range []bool{false, true} {
+		server := serve(t, func(ctx context.Context, _ int) error {
+			if headers {
+				assert.NoError(t, grpc.SendHeader(ctx, metadata.Pairs("open", "")))
+			}
+			return status.Error(codes.NotFound, "")
+		})
+		client := connect(t, server, threeAttempts(), grpc.WithChainStreamInterceptor(lateFinish(t.Context().Done())))
+		var from peer.Peer
+		stream, err := client.Watch(t.Context(), &order{}, grpc.Peer(&from))
+		require.NoError(t, err)
+		_, err = stream.Recv()
+		require.Equal(t, codes.NotFound, status.Code(err))
+		assert.NotNil(t, from.Addr)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -40,7 +41,10 @@ type stream struct {
 	last     *streamAttempt // nil if the last attempt opened no stream
 	original error          // of the last attempt
 	err      error          // how the call ended, io.EOF included, if it did so in the loop
+	heardEnd bool           // the loop has read the last stream to its end
 	panicked any
+
+	delivery sync.Once
 }
 
 func (s *stream) start(ctx context.Context) (grpc.ClientStream, error) {
@@ -100,17 +104,24 @@ func (s *stream) settle(err error) {
 		s.opts.finish(err)
 		return
 	}
+	if s.heardEnd {
+		s.deliver()
+	}
 	s.last.afterFinish(func(end error) {
 		if err != nil && err != io.EOF {
 			end = err
 		}
-		s.opts.deliver(&s.last.received)
+		s.deliver()
 		s.opts.finish(end)
 		if end != nil {
 			s.cancel() // the caller may never call RecvMsg
 		}
 	})
 }
+
+// deliver sets the caller's variables from the finished stream. After a cancellation,
+// grpc-go may call OnFinish only when RecvMsg has returned, so whichever is first does it.
+func (s *stream) deliver() { s.delivery.Do(func() { s.opts.deliver(&s.last.received) }) }
 
 // attempt returns nil if the stream is now the caller's, or has given its answer.
 func (s *stream) attempt(ctx context.Context) error {
@@ -119,7 +130,7 @@ func (s *stream) attempt(ctx context.Context) error {
 	if f.err == nil && !s.desc.ClientStreams {
 		f = s.ask(s.last)
 	}
-	s.original = f.err
+	s.original, s.heardEnd = f.err, f.sent
 	if f.err == nil || f.err == io.EOF && f.sent {
 		s.err = f.err
 		return nil
@@ -225,6 +236,7 @@ func (s *stream) RecvMsg(m any) error {
 		err = s.lateFailure(err, s.last.Trailer())
 	}
 	if err != nil || !s.desc.ServerStreams {
+		s.deliver()
 		s.cancel()
 	}
 	return err
@@ -250,7 +262,8 @@ func (s *stream) Trailer() metadata.MD {
 	return s.last.Trailer()
 }
 
-// Context does not wait, because tracing interceptors ask for it at once.
+// Context does not wait, because tracing interceptors ask for it at once. Until the
+// headers have come, it has no peer.
 func (s *stream) Context() context.Context {
 	if !isClosed(s.done) || s.last == nil {
 		return s.ctx
