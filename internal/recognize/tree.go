@@ -1,7 +1,20 @@
 package recognize
 
+import (
+	"net"
+	"net/url"
+	"os"
+)
+
 func unwrap(err error) (branches []error, next error) {
 	switch e := err.(type) {
+	// The layers of a network error come first, as a concrete type is much quicker to test for.
+	case *url.Error:
+		return nil, e.Err
+	case *net.OpError:
+		return nil, e.Err
+	case *os.SyscallError:
+		return nil, e.Err
 	case interface{ WrappedErrors() []error }: // hashicorp/go-multierror, whose Unwrap hides the parts
 		return e.WrappedErrors(), nil
 	case interface{ Unwrap() error }:
