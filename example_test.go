@@ -195,3 +195,38 @@ func ExamplePolicy_Do() {
 	fmt.Println(errors.Is(err, syscall.ECONNREFUSED))
 	// Output: true
 }
+
+func ExampleDo() {
+	err := retry.Do(context.Background(), func(context.Context) error {
+		_, err := os.ReadFile("no-such-file") // which a retry would not find either
+		return err
+	})
+
+	var e *retry.Error
+	fmt.Println(errors.As(err, &e), e.Attempts, e.Reason)
+	// Output: true 1 permanent
+}
+
+func ExampleClassify() {
+	fmt.Println(retry.Classify(fmt.Errorf("read: %w", io.EOF)), retry.Classify(os.ErrPermission), retry.Classify(errors.New("odd")))
+	// Output: dropped permanent unknown
+}
+
+func ExampleWithRetryAfter() {
+	clock := retrytest.NewClock()
+	policy := retry.Policy{Jitter: retry.NoJitter(), Clock: clock}
+	send := failing(retry.WithRetryAfter(errors.New("quota exceeded"), 20*time.Second))
+
+	fmt.Println(policy.Do(context.Background(), send), clock.Waits())
+	// Output: <nil> [20s]
+}
+
+func ExampleErrOutcomeUnknown() {
+	charge := func(context.Context) error {
+		return fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, io.EOF) // the request left, and no answer came
+	}
+
+	err := retry.Do(context.Background(), charge)
+	fmt.Println(errors.Is(err, retry.ErrOutcomeUnknown))
+	// Output: true
+}
