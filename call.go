@@ -227,17 +227,17 @@ func (c *call) wait(ctx context.Context, d time.Duration) Reason {
 // attemptInTurn is attempt for a retry that must first wait in the Throttle's line.
 // It returns the reason why there was no attempt, or 0.
 func (c *call) attemptInTurn(ctx context.Context, fn func(context.Context) error) Reason {
-	permit, reason := c.waitInLine(ctx)
+	got, reason := c.waitInLine(ctx)
 	if reason != 0 {
 		return reason
 	}
-	if permit == tokenPermit {
+	if got == tokenPermit {
 		c.episode.tokens++
 	}
 	worked := false
 	defer func() { // also after a panic, or the retry would count as running for ever
-		refunded := permit == tokenPermit && c.episode.tokens == 0 // by a new episode
-		if c.Throttle.line.finish(worked && !refunded) && permit == tokenPermit {
+		refunded := got == tokenPermit && c.episode.tokens == 0 // by a new episode
+		if c.Throttle.line.finish(worked && !refunded) && got == tokenPermit {
 			c.episode.tokens--
 		}
 	}()
@@ -246,6 +246,7 @@ func (c *call) attemptInTurn(ctx context.Context, fn func(context.Context) error
 	return 0
 }
 
+// waitInLine returns the retry's permit, or the reason why it got none.
 func (c *call) waitInLine(ctx context.Context) (got permit, _ Reason) {
 	line := &c.Throttle.line
 	w := line.join(c.Clock)
@@ -268,7 +269,8 @@ func (c *call) waitInLine(ctx context.Context) (got permit, _ Reason) {
 		case ReasonBudget:
 			return noPermit, ReasonThrottled
 		}
-		got, untilProbe := line.check(w)
+		var untilProbe time.Duration
+		got, untilProbe = line.check(w)
 		switch patience := c.ThrottleWait - (c.watch.now - joined); {
 		case got != noPermit:
 			return got, 0
@@ -328,7 +330,7 @@ func (c *call) giveUp(ctx context.Context, reason Reason) error {
 	if e.Err == nil {
 		e.Err = c.cause
 	}
-	if c.steered.Handover {
+	if c.steered.RetriedElsewhere {
 		return e
 	}
 	return c.notifyGiveUp(limit.Detach(ctx), e)

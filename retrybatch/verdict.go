@@ -27,8 +27,8 @@ const (
 // endsStep reports whether the inner loop must stop, whatever its policy says.
 func (v verdict) endsStep() bool { return v == reconnect || v == parkAndReconnect }
 
-// handsOver reports whether the item passes to the outer loop when the inner one ends.
-func (v verdict) handsOver() bool { return v == retryItem || v == reconnect }
+// passesToOuterLoop reports whether the item passes to the outer loop when the inner one ends.
+func (v verdict) passesToOuterLoop() bool { return v == retryItem || v == reconnect }
 
 // judge says what follows a failure, and its class for the outer loop. cut says
 // that a context ended during the attempt.

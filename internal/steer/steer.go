@@ -16,9 +16,9 @@ type Failure struct {
 	// Class holds for this loop alone, like a classifier's verdict, but outranks marks.
 	Class recognize.Class
 
-	// Handover says that the work goes on elsewhere if the loop ends on this
-	// failure, so that is neither logged nor shown to the hooks for giving up.
-	Handover bool
+	// RetriedElsewhere says that another loop takes the work if this one ends on
+	// this failure, so that is neither logged nor shown to the hooks for giving up.
+	RetriedElsewhere bool
 
 	// FromInnerLoop says that another loop has ended on Err, and so has used up
 	// any Stop or ErrNotReady in it.
