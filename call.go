@@ -32,7 +32,10 @@ type call struct {
 func (c *call) attempt(ctx context.Context, fn func(context.Context) error) {
 	c.countAttempt()
 	if c.hasAttemptHooks() {
-		c.attemptWithHooks(ctx, fn)
+		_ = c.try(ctx, func(attemptCtx context.Context) error {
+			c.runWithHooks(ctx, attemptCtx, fn)
+			return nil
+		}, c.started)
 	} else {
 		c.record(ctx, c.try(ctx, fn, c.started))
 	}
@@ -40,13 +43,8 @@ func (c *call) attempt(ctx context.Context, fn func(context.Context) error) {
 
 var errPanicked = errors.New("the operation panicked, or ended its goroutine")
 
-func (c *call) attemptWithHooks(ctx context.Context, fn func(context.Context) error) {
-	attemptCtx := ctx
-	if d := c.attemptLimit(c.started); d != limit.None {
-		var cancel context.CancelFunc
-		attemptCtx, cancel = c.withTimeout(ctx, d)
-		defer cancel()
-	}
+// runWithHooks runs fn and records the result, between the attempt hooks.
+func (c *call) runWithHooks(ctx, attemptCtx context.Context, fn func(context.Context) error) {
 	if c.BeforeAttempt != nil {
 		c.setLast(c.last.Err, c.last.Class, c.last.NotReady)
 		if next := c.BeforeAttempt(attemptCtx, c.last); next != nil {
@@ -96,7 +94,7 @@ func (c *call) record(ctx context.Context, err error) {
 		c.openEpisode(healthy)
 	}
 	class := c.classify(err, f)
-	c.setLast(err, class, f.notReady && class != ClassPermanent)
+	c.setLast(err, class, f.isPoll(class))
 	c.hint, c.failed = f.hint, c.failed || !c.last.NotReady
 }
 

@@ -67,7 +67,7 @@ func (p Policy) Next(failed Attempt) (wait time.Duration, giveUp error) {
 	failed.Err = p.translate(failed.Err)
 	f := inspect(failed.Err, nil)
 	failed.Name, failed.Class = p.Name, p.classify(failed.Err, f)
-	failed.NotReady = f.notReady && failed.Class != ClassPermanent
+	failed.NotReady = f.isPoll(failed.Class)
 	failed.Elapsed = max(0, failed.Elapsed) // the clocks of a queue's machines may disagree
 	ep := episode{waits: failed.Number - 1, mustWait: true}
 	wait, reason := p.decide(&ep, &failed, f.hint, timeLeft{p.budgetLeft(failed.Elapsed), limit.None})

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/recognize"
 )
 
@@ -103,8 +104,7 @@ func (w *walker) walk(err error, at place, r *remarks) (v recognize.Verdict) {
 }
 
 func (w *walker) isContextEnd(err error) bool {
-	return recognize.Is(err, context.Canceled) || recognize.Is(err, context.DeadlineExceeded) ||
-		reflect.ValueOf(err).Comparable() && err == w.cause
+	return recognize.Is(err, context.Canceled) || recognize.Is(err, context.DeadlineExceeded) || errtree.Same(err, w.cause)
 }
 
 // mustSkip reports whether a part of a huge error has been read before, or is
@@ -166,6 +166,9 @@ func (r *remarks) add(inner *remarks) {
 	r.stop = r.stop || inner.stop
 	r.notReady = r.notReady || inner.notReady
 }
+
+// isPoll reports whether a failure that got this class is a poll.
+func (f *facts) isPoll(class Class) bool { return f.notReady && class != ClassPermanent }
 
 // onlyContextEnd reports whether the error says nothing but that its context ended.
 func (f *facts) onlyContextEnd() bool {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/retry/retry/internal/errtree"
+	"github.com/retry/retry/internal/recognize"
 )
 
 // NotSent vouches that the server did not act on a request, so that even a POST
@@ -64,7 +65,7 @@ func unprocessed(err error) bool {
 	case "net/http.http2StreamError", "net/http/internal/http2.StreamError", "golang.org/x/net/http2.StreamError":
 		return unprocessedText(err.Error())
 	case ".": // a pointer, as from errors.New and fmt.Errorf
-		return unprocessedText(plainText(err)) || closedWhileIdle(err)
+		return unprocessedText(recognize.PlainText(err)) || closedWhileIdle(err)
 	}
 	return false
 }
@@ -84,24 +85,12 @@ func closedWhileIdle(err error) bool {
 	return reflect.TypeOf(err) == wrapType && strings.HasPrefix(err.Error(), "readLoopPeekFailLocked: ")
 }
 
-var (
-	plainType = reflect.TypeOf(errors.New(""))
-	wrapType  = reflect.TypeOf(fmt.Errorf("%w", errors.ErrUnsupported))
-)
-
-// plainText returns the text of an error that is nothing but text, and otherwise
-// "". A stranger's Error method may be slow, or panic.
-func plainText(err error) string {
-	if reflect.TypeOf(err) != plainType {
-		return ""
-	}
-	return err.Error()
-}
+var wrapType = reflect.TypeOf(fmt.Errorf("%w", errors.ErrUnsupported))
 
 // cannotRetryCause returns the text of the error after which HTTP/2 would have
 // resent the request, had it had GetBody.
 func cannotRetryCause(err error) (string, bool) {
-	rest, ok := strings.CutPrefix(plainText(err), "http2: Transport: cannot retry err [")
+	rest, ok := strings.CutPrefix(recognize.PlainText(err), "http2: Transport: cannot retry err [")
 	cause, _, _ := strings.Cut(rest, "] after Request.Body was written")
 	return cause, ok
 }

@@ -1,9 +1,13 @@
-// Package errtree is errors.Is and errors.As for errors that somebody else made.
-// Those panic on a typed nil, or on a value that cannot be compared, and hang on
+// Package errtree searches errors that somebody else made. errors.Is and
+// errors.As panic on a typed nil, or on a value that cannot be compared, and hang on
 // an error that wraps itself.
 package errtree
 
-import "reflect"
+import (
+	"reflect"
+
+	"github.com/retry/retry/internal/recognize"
+)
 
 // maxParts bounds a search.
 const maxParts = 1 << 20
@@ -16,7 +20,7 @@ func Any(err error, match func(error) bool) bool {
 }
 
 func search(err error, match func(error) bool, left *int) bool {
-	for !isNil(err) && *left > 0 {
+	for !recognize.IsNil(err) && *left > 0 {
 		*left--
 		found, branches, next := visit(err, match)
 		for i := 0; i < len(branches) && !found; i++ {
@@ -51,7 +55,7 @@ func visit(err error, match func(error) bool) (found bool, branches []error, nex
 
 // Is is errors.Is.
 func Is(err, target error) bool {
-	if isNil(err) || target == nil {
+	if recognize.IsNil(err) || target == nil {
 		return Same(err, target)
 	}
 	return Any(err, func(part error) bool {
@@ -67,9 +71,4 @@ func Same(a, b error) bool {
 		return false
 	}
 	return (t == nil || t.Kind() == reflect.Pointer || reflect.ValueOf(a).Comparable()) && a == b
-}
-
-func isNil(err error) bool {
-	v := reflect.ValueOf(err)
-	return !v.IsValid() || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil()
 }

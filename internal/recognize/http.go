@@ -107,7 +107,7 @@ func readRedirectLimit(_ error, msg string, _ Flags) Verdict {
 // made still proves that the server saw no request. In TLS 1.3 the verdict on a
 // client's certificate arrives that late.
 func RefusedOnceConnected(err error) bool {
-	return inChain(err, func(part error, _ Verdict) bool { return isRefusingAlert(part) || plainText(part) == unwritableURL })
+	return inChain(err, func(part error, _ Verdict) bool { return isRefusingAlert(part) || PlainText(part) == unwritableURL })
 }
 
 // NeverSent reports whether an error from an HTTP transport proves that the

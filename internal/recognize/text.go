@@ -71,8 +71,8 @@ func byText(texts []text) reader {
 	return func(err error, above Flags) Verdict { return match(texts, err, err.Error(), above) }
 }
 
-// plainText returns the message of a plain error, and "" for any other.
-func plainText(err error) string {
+// PlainText returns the message of a plain error, and "" for any other.
+func PlainText(err error) string {
 	if reflect.TypeOf(err) != plainType {
 		return ""
 	}

@@ -32,5 +32,5 @@ func LeftOpen(err error) bool { return flagged(err, leftOpen) }
 
 // TxClosed reports whether err is pgx's answer to a second Commit or Rollback.
 func TxClosed(err error) bool {
-	return inChain(err, func(part error, _ Verdict) bool { return plainText(part) == "tx is closed" })
+	return inChain(err, func(part error, _ Verdict) bool { return PlainText(part) == "tx is closed" })
 }
