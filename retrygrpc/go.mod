@@ -3,7 +3,7 @@ module github.com/retry/retry/retrygrpc
 go 1.26.0
 
 require (
-	github.com/retry/retry v0.0.0-20261226090639-4749b2520867
+	github.com/retry/retry v0.0.0-20261226091555-6b5ae086f050
 	github.com/stretchr/testify v1.12.1
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260921155816-b14227669459
 	google.golang.org/grpc v1.86.0

@@ -6,7 +6,7 @@ go 1.26.0
 replace github.com/retry/retry => ../
 
 require (
-	github.com/retry/retry v0.0.0-20261226090639-4749b2520867
+	github.com/retry/retry v0.0.0-20261226091555-6b5ae086f050
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp v0.73.0
 	go.opentelemetry.io/otel v1.48.0
