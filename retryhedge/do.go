@@ -40,7 +40,8 @@ import (
 // Do does not retry: a failure before the copy starts is returned as it is. To
 // retry as well, call Do inside [retry.DoValue]. Once both run, a failure waits
 // for the other, unless [retry.Classify] finds it permanent. If both fail, Do
-// returns the earlier error. With an error, the result is the zero T.
+// returns the earlier error, wrapped with the other's Retry-After if that is the
+// longer. With an error, the result is the zero T.
 //
 // A panic in either reaches the caller with its value, once the other has
 // returned. A runtime.Error from the copy is wrapped, to show the copy's stack.

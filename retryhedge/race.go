@@ -26,6 +26,7 @@ type race[T any] struct {
 	decided bool
 	value   T
 	err     error // the earlier failure, until there is a success
+	lastErr error // the other one, if both have failed
 
 	// Written by hedge, and read once it has returned.
 	crashed    bool
@@ -76,6 +77,8 @@ func (r *race[T]) report(value T, err error) (won bool) {
 	}
 	if err == nil || r.err == nil {
 		r.value, r.err = value, err
+	} else {
+		r.lastErr = err
 	}
 	if decisive {
 		r.decided = true
@@ -102,7 +105,20 @@ func (r *race[T]) finish(value T, err error) (T, error) {
 		}
 		panic(r.panicValue)
 	}
-	return r.value, r.err
+	return r.value, withLongerWait(r.err, r.lastErr)
+}
+
+// withLongerWait returns err, with the other copy's Retry-After if that is the
+// longer. A server's request to wait holds whichever copy it was made to.
+func withLongerWait(err, other error) error {
+	if other == nil {
+		return err
+	}
+	own, _ := retry.RetryAfter(err)
+	if wait, _ := retry.RetryAfter(other); wait > own {
+		return retry.WithRetryAfter(err, wait)
+	}
+	return err
 }
 
 // abandon ends the second copy if the first never returned. It recovers nothing,

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/retry/retry"
 	"github.com/retry/retry/retryhedge"
 )
 
@@ -84,6 +85,47 @@ func TestTheResultOfARace(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheRetryWaitsAsLongAsEitherCopyWasAskedTo(t *testing.T) {
+	const sec = time.Second
+	after := retry.WithRetryAfter
+	tests := []struct {
+		name          string
+		first, second operation // the second starts at 10 ms
+		want          error
+	}{
+		{"the first breaks, then the second is told to wait", takes(11*ms, "", errFirst), takes(5*ms, "", after(errSecond, 30*sec)), errFirst},
+		{"the second breaks, then the first is told to wait", takes(20*ms, "", after(errFirst, 30*sec)), takes(ms, "", errSecond), errSecond},
+		{"the first is told to wait, then the second breaks", takes(11*ms, "", after(errFirst, 30*sec)), takes(5*ms, "", errSecond), errFirst},
+		{"the later wait is longer", takes(11*ms, "", after(errFirst, 5*sec)), takes(5*ms, "", after(errSecond, 30*sec)), errFirst},
+		{"the earlier wait is longer", takes(11*ms, "", after(errFirst, 30*sec)), takes(5*ms, "", after(errSecond, 5*sec)), errFirst},
+		{"the later failure is permanent", takes(11*ms, "", errFirst), takes(5*ms, "", after(errNotFound, 30*sec)), errFirst},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var waits []time.Duration
+				p := retry.Policy{MaxAttempts: 2, Jitter: retry.NoJitter(), OnRetry: func(_ context.Context, _ retry.Attempt, wait time.Duration) {
+					waits = append(waits, wait)
+				}}
+				_, err := retry.DoValue(t.Context(), p, func(ctx context.Context) (string, error) {
+					return retryhedge.Do(ctx, &retryhedge.Hedger{After: 10 * ms}, (&copies{first: tt.first, second: tt.second}).run)
+				})
+				assert.ErrorIs(t, err, tt.want)
+				assert.Equal(t, []time.Duration{30 * sec}, waits)
+			})
+		})
+	}
+}
+
+func TestASuccessIsNotSpoiltByTheOtherCopysRetryAfter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &copies{first: takes(11*ms, "", retry.WithRetryAfter(errFirst, time.Minute)), second: takes(5*ms, "second", nil)}
+		got, err := retryhedge.Do(t.Context(), &retryhedge.Hedger{After: 10 * ms}, c.run)
+		require.NoError(t, err)
+		assert.Equal(t, "second", got)
+	})
 }
 
 func TestAPanicOrGoexitReachesTheCallerOnceBothCopiesHaveEnded(t *testing.T) {
