@@ -5,6 +5,7 @@ go 1.26.0
 replace github.com/retry/retry => ../
 
 require (
+	connectrpc.com/connect v1.21.1
 	github.com/avast/retry-go/v5 v5.1.1
 	github.com/benbjohnson/clock v1.3.5
 	github.com/cenkalti/backoff/v7 v7.0.3
@@ -16,6 +17,7 @@ require (
 	github.com/spf13/viper v1.21.0
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/time v0.16.0
+	google.golang.org/protobuf v1.36.12
 	gopkg.in/yaml.v3 v3.0.1
 )
 
