@@ -6,35 +6,37 @@ import (
 	"strings"
 )
 
-// Config is the part of a Policy that can come from a file, a flag or an
+// Config holds the settings of a Policy that can come from a file, a flag or an
 // environment variable. Decode into it, or call Set, and then call Apply.
 //
 //	max_attempts: 3
 //	base: 100ms
 //	budget: 2s
 //
-// Every key is optional. Durations are strings with a unit, so that no decoder
-// reads 30 as 30 ns. Most decoders drop a misspelt key in silence: turn on their
-// strict mode. Fields may be added.
+// Every key is optional. Durations are strings with a unit, such as "250ms" or
+// "1m 30s", so that no decoder reads 30 as 30 ns. Most decoders ignore a misspelt
+// key, so turn on their strict mode. Fields may be added.
 type Config struct {
 	// MaxAttempts is 1 or more, or -1 for Unlimited.
 	MaxAttempts *int `json:"max_attempts,omitempty" yaml:"max_attempts,omitempty" toml:"max_attempts,omitempty" mapstructure:"max_attempts,omitempty"`
 
-	// Base, OverloadBase and Factor are those of an Exponential.
+	// Base, OverloadBase and Factor set up exponential backoff: see Exponential.
 	Base         string   `json:"base,omitempty" yaml:"base,omitempty" toml:"base,omitempty" mapstructure:"base,omitempty"`
 	OverloadBase string   `json:"overload_base,omitempty" yaml:"overload_base,omitempty" toml:"overload_base,omitempty" mapstructure:"overload_base,omitempty"`
 	Factor       *float64 `json:"factor,omitempty" yaml:"factor,omitempty" toml:"factor,omitempty" mapstructure:"factor,omitempty"`
 
-	// Steps lists the waits instead. The last one repeats.
+	// Steps lists the waits, instead of exponential backoff. The last one repeats.
+	// Each element is one duration: Apply refuses one such as "1s 5s".
 	Steps []string `json:"steps,omitempty" yaml:"steps,omitempty" toml:"steps,omitempty" mapstructure:"steps,omitempty"`
 
-	// MaxDelay caps each wait.
+	// MaxDelay is the longest wait that backoff and jitter may give.
 	MaxDelay string `json:"max_delay,omitempty" yaml:"max_delay,omitempty" toml:"max_delay,omitempty" mapstructure:"max_delay,omitempty"`
 
 	// Jitter is ranged (50 % either way), full, equal, decorrelated or none.
 	Jitter string `json:"jitter,omitempty" yaml:"jitter,omitempty" toml:"jitter,omitempty" mapstructure:"jitter,omitempty"`
 
-	// These are as in Policy. "0" turns each off, except MaxRetryAfter.
+	// These set the Policy's fields of the same names. "0" turns a limit or the
+	// warning off, except that MaxRetryAfter must be more than 0.
 	ResetAfter     string `json:"reset_after,omitempty" yaml:"reset_after,omitempty" toml:"reset_after,omitempty" mapstructure:"reset_after,omitempty"`
 	MaxRetryAfter  string `json:"max_retry_after,omitempty" yaml:"max_retry_after,omitempty" toml:"max_retry_after,omitempty" mapstructure:"max_retry_after,omitempty"`
 	Budget         string `json:"budget,omitempty" yaml:"budget,omitempty" toml:"budget,omitempty" mapstructure:"budget,omitempty"`
@@ -42,7 +44,7 @@ type Config struct {
 	WarnAfter      string `json:"warn_after,omitempty" yaml:"warn_after,omitempty" toml:"warn_after,omitempty" mapstructure:"warn_after,omitempty"`
 	ThrottleWait   string `json:"throttle_wait,omitempty" yaml:"throttle_wait,omitempty" toml:"throttle_wait,omitempty" mapstructure:"throttle_wait,omitempty"`
 
-	// ReconnectAtOnce is as in Policy.
+	// ReconnectAtOnce sets the Policy's field of the same name.
 	ReconnectAtOnce *bool `json:"reconnect_at_once,omitempty" yaml:"reconnect_at_once,omitempty" toml:"reconnect_at_once,omitempty" mapstructure:"reconnect_at_once,omitempty"`
 
 	// ThrottleBurst makes a new Throttle. ThrottleRatio needs it, and defaults to
@@ -51,8 +53,8 @@ type Config struct {
 	ThrottleRatio *float64 `json:"throttle_ratio,omitempty" yaml:"throttle_ratio,omitempty" toml:"throttle_ratio,omitempty" mapstructure:"throttle_ratio,omitempty"`
 }
 
-// Apply returns p with the keys that are set in c. It keeps the rest of p, hooks
-// and the other fields of an Exponential included, and validates the result.
+// Apply returns p, changed by the keys that are set in c, and validates the result.
+// It keeps the rest of p, including its hooks and the other fields of an Exponential.
 //
 // With an error, p comes back unchanged. The error wraps ErrInvalidPolicy, and
 // names each bad key with its value and what is wanted. A zero is refused

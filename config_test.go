@@ -1,6 +1,7 @@
 package retry_test
 
 import (
+	"fmt"
 	"reflect"
 	"testing"
 
@@ -52,6 +53,8 @@ func TestEachMistakeInAConfigGivesOneMessage(t *testing.T) {
 		"max_attempts=0":                     "max_attempts is 0; want 1 for no retries, more than that, or -1 for no limit",
 		"base=1000":                          `base is "1000"; ` + unit,
 		"budget=1 30s":                       `budget is "1 30s"; ` + unit,
+		"base=1s 5s":                         `base is "1s 5s"; want one duration, with the larger units first, such as 1m 30s`,
+		"steps=1s 5s 30s":                    `steps[0] is "1s 5s 30s"; want one duration for each step, as in steps=1s/5s/1m30s or, in a file, [1s, 5s, 1m30s]`,
 		"warn_after=-1s":                     `warn_after is "-1s"; want a duration that is not negative`,
 		"max_delay=0":                        `max_delay is "0"; want more than 0, or no such key for the default`,
 		"max_retry_after=0s":                 `max_retry_after is "0s"; want more than 0, or no such key for the default`,
@@ -77,6 +80,32 @@ func TestEachMistakeInAConfigGivesOneMessage(t *testing.T) {
 	}
 	_, err := retry.Config{}.Apply(retry.Policy{Budget: -sec})
 	assert.ErrorContains(t, err, "Budget is -1s")
+}
+
+func TestAListIsNeverAddedUpToOneStep(t *testing.T) {
+	for _, list := range []string{
+		"1s 5s 30s", "30s 5s 1s", "1s 1s", "500ms 1s", "30s 1m", "1 s 5 s", "1S 5S", "1s .5s", "1s 0s", "1µs 5us",
+		"1m 30s 5m", "1m30s 5s", "30s 1m30s", "1h 30m 10m", "1m 90s", "1s 1500ms",
+		"1s\t5s", "1s\n5s\n", "1s\u00a05s", "1s, 5s", "1s;5s", "1s | 5s", "1s/5s", "[1s 5s]", "1s - 5s",
+	} {
+		_, err := retry.Config{Steps: []string{"0", list}}.Apply(retry.Policy{})
+		require.ErrorIs(t, err, retry.ErrInvalidPolicy, list)
+		assert.ErrorContains(t, err, fmt.Sprintf("steps[1] is %q; want ", list))
+	}
+}
+
+func TestAStepMayHaveSeveralUnits(t *testing.T) {
+	for text, want := range map[string]retry.Steps{
+		"1m 30s":             {90 * sec},
+		"1 M 30 S / 5s":      {90 * sec, 5 * sec},
+		"1h 0m 5s 250ms":     {hour + 5*sec + 250*ms},
+		"1h30m 15s/1s 500ms": {90*minute + 15*sec, 1500 * ms},
+		"1m90s":              {150 * sec},
+	} {
+		p, err := configOf(t, "steps="+text).Apply(retry.Policy{})
+		require.NoError(t, err, text)
+		assert.Equal(t, want, p.Backoff, text)
+	}
 }
 
 func TestSetAddsAndUnsets(t *testing.T) {
@@ -126,7 +155,7 @@ func TestSetReadsBackWhatStringWrote(t *testing.T) {
 }
 
 func FuzzConfigSet(f *testing.F) {
-	for _, seed := range []string{"", "max_attempts=3,base=100ms", "steps=1s/ /5s", " Jitter = Full ", "factor=NaN", "a=b=c,,", "budget=9999999h"} {
+	for _, seed := range []string{"", "max_attempts=3,base=100ms", "steps=1s/ /5s", " Jitter = Full ", "factor=NaN", "a=b=c,,", "budget=9999999h", "steps=1m 30s 5 s"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -80,7 +81,7 @@ func (o *overlay) applySteps(c *Config) {
 	}
 	steps := make(Steps, len(c.Steps))
 	for i, text := range c.Steps {
-		steps[i] = o.parseDuration(fmt.Sprintf("steps[%d]", i), text)
+		steps[i] = o.parseStep(fmt.Sprintf("steps[%d]", i), text)
 	}
 	var rivals []string
 	for _, s := range exponentialKeys(c) {
@@ -165,21 +166,74 @@ func (o *overlay) setPositive(key, text string, field *time.Duration) {
 
 // parseDuration is time.ParseDuration in any letter case, and with spaces beside the units.
 func (o *overlay) parseDuration(key, text string) time.Duration {
-	var joined string
-	for word := range strings.FieldsSeq(strings.ToLower(text)) {
-		if joined != "" && joined[len(joined)-1] <= '9' && word[0] <= '9' {
-			joined += " " // "1 30s" is not 130 s
-		}
-		joined += word
-	}
-	d, err := time.ParseDuration(joined)
+	terms := splitTerms(text)
+	d, err := time.ParseDuration(strings.Join(terms, ""))
 	switch {
 	case err != nil:
 		o.refuse(key, strconv.Quote(text), "a duration with a unit, such as 250ms, 30s, 5m or 1h")
 	case d < 0:
 		o.refuse(key, strconv.Quote(text), "a duration that is not negative")
+	case !unitsShrink(terms): // ParseDuration would add up a list
+		o.refuse(key, strconv.Quote(text), "one duration, with the larger units first, such as 1m 30s")
 	}
 	return d
+}
+
+// parseStep is parseDuration where a list is the likeliest mistake.
+func (o *overlay) parseStep(key, text string) time.Duration {
+	terms := splitTerms(text)
+	if strings.ContainsAny(text, ",;|/[]") || !unitsShrink(terms) || overflows(terms) {
+		o.refuse(key, strconv.Quote(text), "one duration for each step, as in steps=1s/5s/1m30s or, in a file, [1s, 5s, 1m30s]")
+	}
+	return o.parseDuration(key, text)
+}
+
+// splitTerms turns "1M 30 s" into "1m" and "30s". Between two numbers the space
+// stays, so that "1 30s" cannot be parsed as 130 s.
+func splitTerms(text string) (terms []string) {
+	for word := range strings.FieldsSeq(strings.ToLower(text)) {
+		switch last := len(terms) - 1; {
+		case last >= 0 && word[0] > '9':
+			terms[last] += word
+		case last >= 0 && terms[last][len(terms[last])-1] <= '9':
+			terms = append(terms, " "+word)
+		default:
+			terms = append(terms, word)
+		}
+	}
+	return terms
+}
+
+// unitsShrink reports whether each term starts with a smaller unit than the one
+// before it ends with, as in 1m 30s but not in 1s 5s.
+func unitsShrink(terms []string) bool {
+	for i := 1; i < len(terms); i++ {
+		_, before := units(terms[i-1])
+		if next, _ := units(terms[i]); before > 0 && next >= before {
+			return false
+		}
+	}
+	return true
+}
+
+// overflows reports whether a term fills the unit before it, as in 1m 90s.
+func overflows(terms []string) bool {
+	for i := 1; i < len(terms); i++ {
+		_, before := units(terms[i-1])
+		if d, err := time.ParseDuration(terms[i]); err == nil && before > 0 && d >= before {
+			return true
+		}
+	}
+	return false
+}
+
+// units returns the first and the last unit in a term, or 0 where there is none.
+func units(term string) (first, last time.Duration) {
+	for name := range strings.FieldsFuncSeq(term, func(r rune) bool { return r <= '9' }) {
+		last, _ = time.ParseDuration("1" + name)
+		first = cmp.Or(first, last)
+	}
+	return first, last
 }
 
 // refuse records a mistake, unless the key has one already.
