@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"io"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -97,6 +98,25 @@ func TestCancellingBeforeCommitHasAKnownOutcome(t *testing.T) {
 	require.NotErrorIs(t, err, retry.ErrOutcomeUnknown)
 	require.NoError(t, db.Close())
 	assert.Zero(t, d.commits)
+}
+
+// Rollback then returns sql.ErrTxDone, just as if fn had committed.
+func TestARollbackByDatabaseSQLAtATimeLimitIsRetried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &fakeDriver{}
+		db := sql.OpenDB(d)
+		attempts := 0
+		err := retrysql.Tx(t.Context(), retry.Policy{AttemptTimeout: time.Second}, db, nil, func(ctx context.Context, _ *sql.Tx) error {
+			if attempts++; attempts == 1 {
+				<-ctx.Done()
+				synctest.Wait() // for the goroutine that rolls back
+			}
+			return ctx.Err()
+		})
+		assert.NoError(t, err)
+		assert.Equal(t, [2]int{1, 1}, [2]int{d.rollbacks, d.commits})
+		require.NoError(t, db.Close())
+	})
 }
 
 func TestNilArgumentsAreNamed(t *testing.T) {
