@@ -24,13 +24,17 @@ func (l *Load) add(at time.Duration) {
 	(*l)[second]++
 }
 
-// Rate returns the mean number of attempts a second between two whole seconds.
-func (l Load) Rate(from, to time.Duration) float64 {
-	total := 0
+// Sum returns the number of attempts between two whole seconds.
+func (l Load) Sum(from, to time.Duration) (total int) {
 	for _, n := range l[min(int(from/time.Second), len(l)):min(int(to/time.Second), len(l))] {
 		total += n
 	}
-	return float64(total) / (to - from).Seconds()
+	return total
+}
+
+// Rate returns the mean number of attempts a second between two whole seconds.
+func (l Load) Rate(from, to time.Duration) float64 {
+	return float64(l.Sum(from, to)) / (to - from).Seconds()
 }
 
 // gaveUp returns the *retry.Error in err, or nil for a success. Any other error

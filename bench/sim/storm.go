@@ -2,113 +2,134 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"sync"
 	"time"
 )
 
-const (
-	// TroubleBegins is when the server of a Storm starts to fail.
-	TroubleBegins = 10 * time.Second
-
-	// Blip is the length of a short outage.
-	Blip = 5 * time.Second
-)
-
 // Retrier makes one call, retries included.
 type Retrier func(context.Context, func(context.Context) error) error
 
-// Server says how long an attempt that starts now takes, and how it ends.
-type Server func(now time.Duration) (time.Duration, error)
+// Processes spreads calls at random over n Retriers that share nothing.
+func Processes(seed uint64, n int, build func() Retrier) Retrier {
+	processes := make([]Retrier, n)
+	for i := range processes {
+		processes[i] = build()
+	}
+	random := Random(seed, 3)
+	return func(ctx context.Context, op func(context.Context) error) error {
+		return processes[int(random()*float64(n))](ctx, op)
+	}
+}
 
-// Storm is steady traffic to a server in trouble. Calls block on each other in
-// a Throttle's line, which a World cannot schedule, and other libraries take no
+// Random returns a source of numbers from 0 up to 1 that goroutines may share.
+// Sources of different streams are independent.
+func Random(seed, stream uint64) func() float64 {
+	var mu sync.Mutex
+	random := rand.New(rand.NewPCG(seed, stream))
+	return func() float64 {
+		mu.Lock()
+		defer mu.Unlock()
+		return random.Float64()
+	}
+}
+
+// Storm is traffic to a server in trouble. Calls block on each other in a
+// Throttle's queue, which a World cannot schedule, and other libraries take no
 // clock. So a Storm uses package time: run it under testing/synctest.
 type Storm struct {
-	Rate   int // calls a second
-	End    time.Duration
-	Server Server
+	Rate    int           // evenly spaced calls a second, until End
+	Jobs    int           // calls that start together, when the trouble begins
+	Workers int           // callers that make one call after another, until End
+	Pause   time.Duration // between a worker's calls
+
+	End      time.Duration
+	Deadline time.Duration // of each call; 0 for none
+	Server   Server
 }
 
 // Damage is what a Storm did.
 type Damage struct {
 	Storm
-	Load Load // attempts, by when they started
-	Lost Load // calls that gave up, by when they started
+	Load  Load // attempts, by when they started
+	Calls Load // by when they started
+	Lost  Load // calls that got neither a success nor ErrNotFound, by when they started
 }
 
-// Run makes evenly spaced calls until End, and waits for the last to return.
-func (s Storm) Run(ctx context.Context, call Retrier) Damage {
-	d, began := Damage{Storm: s}, time.Now()
-	var mu sync.Mutex
-	attempt := func(context.Context) error {
-		mu.Lock()
-		now := time.Since(began)
-		d.Load.add(now)
-		takes, err := s.Server(now)
-		mu.Unlock()
-		time.Sleep(takes)
-		return err
+// Run makes the calls, and waits for the last to return.
+func (s Storm) Run(ctx context.Context, retrier Retrier) Damage {
+	r := &stormRun{damage: Damage{Storm: s}, began: time.Now()}
+	call := func() { r.call(ctx, retrier) }
+	var callers sync.WaitGroup
+	for i := range s.Jobs {
+		callers.Go(func() {
+			time.Sleep(TroubleBegins + time.Duration(i)) // a nanosecond apart, so that their order is fixed
+			call()
+		})
 	}
-	var calls sync.WaitGroup
-	for at := time.Duration(0); at < s.End; at = time.Since(began) {
-		calls.Go(func() {
-			if call(ctx, attempt) != nil {
-				mu.Lock()
-				defer mu.Unlock()
-				d.Lost.add(at)
+	for i := range s.Workers {
+		callers.Go(func() {
+			time.Sleep((s.Pause + time.Millisecond) * time.Duration(i) / time.Duration(s.Workers))
+			for time.Since(r.began) < s.End {
+				call()
+				time.Sleep(s.Pause)
 			}
 		})
+	}
+	for s.Rate > 0 && time.Since(r.began) < s.End {
+		callers.Go(call)
 		time.Sleep(time.Second / time.Duration(s.Rate))
 	}
-	calls.Wait()
-	return d
+	callers.Wait()
+	return r.damage
+}
+
+type stormRun struct {
+	began time.Time
+
+	mu     sync.Mutex // also for the Server
+	damage Damage
+}
+
+func (r *stormRun) call(ctx context.Context, retrier Retrier) {
+	if deadline := r.damage.Deadline; deadline > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, deadline)
+		defer cancel()
+	}
+	started := time.Since(r.began)
+	err := retrier(ctx, r.attempt)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.damage.Calls.add(started)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		r.damage.Lost.add(started)
+	}
+}
+
+func (r *stormRun) attempt(ctx context.Context) error {
+	r.mu.Lock()
+	now := time.Since(r.began)
+	r.damage.Load.add(now)
+	takes, err := r.damage.Server(now)
+	r.mu.Unlock()
+
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= takes {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	time.Sleep(takes)
+	return err
 }
 
 // LoadBetween returns the attempts for each new call between two whole seconds.
 func (d Damage) LoadBetween(from, to time.Duration) float64 {
-	return d.Load.Rate(from, to) / float64(d.Rate)
+	return d.Load.Rate(from, to) / d.Calls.Rate(from, to)
 }
 
-// LostBetween returns the share that gave up of the calls made between two whole seconds.
+// LostBetween returns the share that was lost of the calls made between two whole seconds.
 func (d Damage) LostBetween(from, to time.Duration) float64 {
-	return d.Lost.Rate(from, to) / float64(d.Rate)
-}
-
-// Down is a server that fails every attempt for length.
-func Down(length, latency time.Duration) Server {
-	return func(now time.Duration) (time.Duration, error) {
-		if now >= TroubleBegins && now < TroubleBegins+length {
-			return latency, ErrDown
-		}
-		return latency, nil
-	}
-}
-
-// Flaky is a server that fails a share of all attempts, at random.
-func Flaky(seed uint64, share float64, latency time.Duration) Server {
-	random := rand.New(rand.NewPCG(seed, 0))
-	return func(time.Duration) (time.Duration, error) {
-		if random.Float64() < share {
-			return latency, ErrDown
-		}
-		return latency, nil
-	}
-}
-
-// Stalling is a server that works through a queue, at capacity requests a second,
-// and stops for length. A client waits for timeout. The server cannot tell when
-// one has left, and does its work all the same.
-func Stalling(capacity int, length, timeout time.Duration) Server {
-	var free time.Duration
-	return func(now time.Duration) (time.Duration, error) {
-		if free = max(free, now); free >= TroubleBegins {
-			free = max(free, TroubleBegins+length)
-		}
-		free += time.Second / time.Duration(capacity)
-		if free-now > timeout {
-			return timeout, ErrDown
-		}
-		return free - now, nil
-	}
+	return d.Lost.Rate(from, to) / d.Calls.Rate(from, to)
 }
