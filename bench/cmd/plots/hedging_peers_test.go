@@ -32,11 +32,11 @@ var hedgers = []struct {
 	{"no hedging", grey, func(*testing.T) sim.Hedge {
 		return func(ctx context.Context, send operation) error { return send(ctx) }
 	}},
-	{"hedgedhttp, fixed 13 ms", orange, hedgedHTTP},
-	{"failsafe-go, learned", color.NRGBA{0xcc, 0x79, 0xa7, 0xff}, func(*testing.T) sim.Hedge {
+	{"hedgedhttp, fixed 13 ms", grey, hedgedHTTP},
+	{"failsafe-go, learned", grey, func(*testing.T) sim.Hedge {
 		return failsafeHedge(hedgepolicy.NewWithDelayQuantile[struct{}](0.98, 1000, 250))
 	}},
-	{"failsafe-go, learned, budget", color.NRGBA{0x00, 0x9e, 0x73, 0xff}, func(*testing.T) sim.Hedge {
+	{"failsafe-go, learned, budget", grey, func(*testing.T) sim.Hedge {
 		limit := budget.NewBuilder().WithMaxRate(0.02).Build()
 		return failsafeHedge(hedgepolicy.NewBuilderWithDelayQuantile[struct{}](0.98, 1000, 250).WithBudget(limit).Build())
 	}},

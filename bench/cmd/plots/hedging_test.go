@@ -12,13 +12,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/retry/retry/bench/sim"
 )
 
 var (
 	drawHedging = flag.String("draw", "", "run the hedging study at full length, and draw it into this `file`")
-	hedgingSeed = flag.Uint64("seed", sim.Seed, "the seed of the hedging study")
+	studySeed   = flag.Uint64("seed", sim.Seed, "the seed of the hedging and storm studies")
 )
 
 // TestHedging is the study in docs/hedging.md. It is a test because only a test
@@ -33,7 +34,7 @@ func TestHedging(t *testing.T) {
 	var runs []sim.HedgedCalls
 	for _, h := range hedgers {
 		var calls sim.HedgedCalls
-		synctest.Test(t, func(t *testing.T) { calls = load.Run(t.Context(), *hedgingSeed, h.build(t)) })
+		synctest.Test(t, func(t *testing.T) { calls = load.Run(t.Context(), *studySeed, h.build(t)) })
 		for _, c := range calls {
 			require.NoError(t, c.Err, h.name)
 		}
@@ -53,8 +54,7 @@ func TestHedging(t *testing.T) {
 
 	if *drawHedging != "" {
 		fmt.Print(figures)
-		pic := picture{height: 400, panels: [][]*plot.Plot{{tailPanel(load, runs), extraPanel(load, runs)}}}
-		require.NoError(t, pic.save(*drawHedging))
+		require.NoError(t, hedgingPicture(t, load, runs).save(*drawHedging))
 	}
 }
 
@@ -72,38 +72,42 @@ func extraBySecond(calls sim.HedgedCalls) []float64 {
 	return shares
 }
 
-// tailPanel spreads the percentiles by their nines: x is the n in "1 call in n is slower".
-func tailPanel(load sim.Hedging, runs []sim.HedgedCalls) *plot.Plot {
-	p := newPanel("Latency while the server is healthy", "percentile", "ms (log scale)")
-	for i, calls := range runs {
-		latencies := calls.Between(0, load.SlowFrom).Latencies()
-		curve := line(hedgers[i].color)
-		for n := 10.0; n <= 2000; n *= 1.02 {
-			slowest := int(float64(len(latencies)) / n)
-			curve.XYs = append(curve.XYs, plotter.XY{X: n, Y: 1000 * latencies[len(latencies)-slowest].Seconds()})
+// hedgingPicture has a bar for each library, as curves of such like results would hide each other.
+func hedgingPicture(t *testing.T, load sim.Hedging, runs []sim.HedgedCalls) picture {
+	tail := func(calls sim.HedgedCalls) (float64, string) { return calls.P999().Seconds(), millis(calls.P999()) }
+	extra := func(calls sim.HedgedCalls) (float64, string) { return calls.Extra(), percent(calls.Extra()) }
+	var panels []*plot.Plot
+	for _, panel := range []struct {
+		title       string
+		from, until time.Duration
+		measure     func(sim.HedgedCalls) (value float64, label string)
+	}{
+		{"Healthy server:\np99.9 latency", 0, load.SlowFrom, tail},
+		{"Ten times slower:\np99.9 latency", load.SlowFrom, load.SlowUntil, tail},
+		{"Ten times slower:\nextra calls", load.SlowFrom, load.SlowUntil, extra},
+	} {
+		p := newPanel("", panel.title, "") // a title would be centred on the names too
+		var ends plotter.XYLabels
+		var names plot.ConstantTicks
+		for i, calls := range runs {
+			value, label := panel.measure(calls.Between(panel.from, panel.until))
+			y := float64(-i)
+			p.Add(box(hedgers[i].color, 0, value, y-0.3, y+0.3))
+			ends.XYs, ends.Labels = append(ends.XYs, plotter.XY{X: value, Y: y}), append(ends.Labels, " "+label)
+			if len(panels) == 0 {
+				names = append(names, plot.Tick{Value: y, Label: hedgers[i].name})
+			}
 		}
-		p.Add(curve)
-	}
-	p.X.Scale, p.Y.Scale = plot.LogScale{}, plot.LogScale{}
-	p.X.Tick.Marker = plot.ConstantTicks{{Value: 10, Label: "90"}, {Value: 100, Label: "99"}, {Value: 1000, Label: "99.9"}}
-	setAxis(&p.Y, 8, 1200, 10, 100, 1000)
-	return p
-}
-
-func extraPanel(load sim.Hedging, runs []sim.HedgedCalls) *plot.Plot {
-	p := newPanel("Extra calls (shaded: ten times slower)", "time (s)", "% of calls")
-	p.Add(box(pale, load.SlowFrom.Seconds(), load.SlowUntil.Seconds(), 0, 105))
-	for i, calls := range runs {
-		curve := line(hedgers[i].color)
-		for second, share := range extraBySecond(calls) {
-			curve.XYs = append(curve.XYs, plotter.XY{X: float64(second), Y: 100 * share})
+		labels, err := plotter.NewLabels(ends)
+		require.NoError(t, err)
+		for i := range labels.TextStyle {
+			labels.TextStyle[i].Font, labels.TextStyle[i].YAlign = p.Y.Tick.Label.Font, draw.YCenter
 		}
-		p.Add(curve)
-		p.Legend.Add(hedgers[i].name, curve)
+		p.Add(labels)
+		p.HideX()
+		p.Y.Tick.Marker, p.Y.Tick.Length, p.Y.Padding = names, 0, 0
+		p.Y.Min, p.Y.Max = 0.5-float64(len(runs)), 0.5
+		panels = append(panels, p)
 	}
-	p.Legend.Top, p.Legend.Left = true, true
-	p.Legend.TextStyle.Font.Size, p.Legend.ThumbnailWidth, p.Legend.Padding = textSize-4, 12, 5
-	setAxis(&p.X, 0, load.End.Seconds(), 0, 60, 120, 180, 240)
-	setAxis(&p.Y, 0, 105, 0, 25, 50, 75, 100)
-	return p
+	return picture{height: 280, panels: [][]*plot.Plot{panels}}
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/plotter"
 
 	"github.com/retry/retry/bench/sim"
 )
@@ -22,39 +21,25 @@ func herd(seed uint64) (table, picture) {
 			fmt.Sprintf("%.1f s", large.ShortestWait.Seconds()), large.Lasted.Round(time.Second).String(),
 		})
 
-		left, right := herdPanel(h, smallHerd, small), herdPanel(h, largeHerd, large)
-		setAxis(&left.Y, 0, smallHerd, 0, smallHerd/2, smallHerd)
-		setAxis(&right.Y, floor, largeHerd, 1, 100, largeHerd)
-		right.Y.Scale = plot.LogScale{}
-		right.Title.Text += " (log scale)"
-		pic.panels = append(pic.panels, []*plot.Plot{left, right})
+		pic.panels = append(pic.panels, []*plot.Plot{herdPanel(h, large)})
 	}
-	for _, p := range pic.panels[len(pic.panels)-1] {
-		p.X.Label.Text = "time since the jobs failed (s)"
-	}
+	pic.panels[len(pic.panels)-1][0].X.Label.Text = "seconds since " + thousands(largeHerd) + " jobs failed together"
 	return figures, pic
 }
 
-// floor stands for zero on a log scale.
-const floor = 0.5
-
-func herdPanel(h sim.Herd, jobs int, s sim.Stampede) *plot.Plot {
-	const seconds = 300
-	bars := line(grey)
+func herdPanel(h sim.Herd, s sim.Stampede) *plot.Plot {
+	const seconds, top = 300, 800
+	bars := area(grey, s.Retries, seconds)
 	if h.Policy.Jitter == nil {
-		bars = line(blue)
+		bars = area(blue, s.Retries, seconds)
 	}
-	bars.StepStyle, bars.FillColor, bars.Width = plotter.PostStep, bars.Color, 0.5
-	for second, n := range s.Retries[:seconds+1] {
-		y := float64(n)
-		if jobs == largeHerd {
-			y = max(y, floor)
-		}
-		bars.XYs = append(bars.XYs, plotter.XY{X: float64(second), Y: y})
+	title := fmt.Sprintf("%s: %s retries in the busiest second", h.Name, thousands(s.Peak()))
+	if s.Peak() > top {
+		title += " (off the scale)"
 	}
-
-	p := newPanel(fmt.Sprintf("%s, %s jobs", h.Name, thousands(jobs)), "", "retries/s")
+	p := newPanel(title, "", "retries/s")
 	p.Add(bars)
 	setAxis(&p.X, 0, seconds, 0, 60, 120, 180, 240, 300)
+	setAxis(&p.Y, 0, top, 0, top/2, top)
 	return p
 }

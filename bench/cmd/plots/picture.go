@@ -22,10 +22,11 @@ const (
 
 // Blue and orange stay apart for colour-blind readers.
 var (
-	blue   = color.NRGBA{0x00, 0x72, 0xb2, 0xff}
-	orange = color.NRGBA{0xd5, 0x5e, 0x00, 0xff}
-	grey   = color.Gray{0x70}
-	pale   = color.Gray{0xe6}
+	blue      = color.NRGBA{0x00, 0x72, 0xb2, 0xff}
+	lightBlue = color.NRGBA{0x9e, 0xca, 0xe8, 0xff}
+	orange    = color.NRGBA{0xd5, 0x5e, 0x00, 0xff}
+	grey      = color.Gray{0x70}
+	pale      = color.Gray{0xe6}
 )
 
 // picture is a grid of panels, row by row.
@@ -78,6 +79,18 @@ func setAxis(a *plot.Axis, from, to float64, marks ...int) {
 
 func line(c color.Color, points ...plotter.XY) *plotter.Line {
 	return &plotter.Line{XYs: points, LineStyle: draw.LineStyle{Color: c, Width: 2}}
+}
+
+// area draws the first seconds of a count for each second, as touching bars.
+func area(c color.Color, counts []int, seconds int) *plotter.Line {
+	bars := &plotter.Line{StepStyle: plotter.PostStep, FillColor: c, XYs: make(plotter.XYs, seconds+1)}
+	for second := range bars.XYs {
+		bars.XYs[second].X = float64(second)
+		if second < len(counts) {
+			bars.XYs[second].Y = float64(counts[second])
+		}
+	}
+	return bars
 }
 
 func box(c color.Color, left, right, bottom, top float64) *plotter.Polygon {
