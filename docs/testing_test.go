@@ -111,12 +111,25 @@ func TestStepByStep(t *testing.T) {
 }
 
 func TestPolicyFitsBetweenRuns(t *testing.T) {
-	policy := retry.Unattended()
-	require.NoError(t, policy.Validate())
+	policy := retry.Policy{MaxAttempts: 6, Backoff: retry.Exponential{Base: 30 * time.Second}}
+	require.Equal(t, retry.ReasonAttempts, policy.Schedule().Reason)
 
 	var worst time.Duration
 	for _, row := range policy.Schedule().Rows {
 		worst += row.MaxWait
 	}
 	assert.Less(t, worst, 30*time.Minute)
+}
+
+func TestUnderABudgetShortWaitsAddAttemptsThatTheScheduleLacks(t *testing.T) {
+	clk := retrytest.NewClock()
+	policy := retry.Policy{Backoff: retry.Steps{time.Second, time.Minute}, Budget: 50 * time.Second, Clock: clk, Rand: func() float64 { return 0 }}
+	schedule := policy.Schedule()
+	require.Equal(t, retry.ReasonBudget, schedule.Reason)
+	require.Len(t, schedule.Rows, 2)
+
+	require.Error(t, policy.Do(t.Context(), func(context.Context) error { return io.EOF }))
+
+	assert.Greater(t, clk.Elapsed(), schedule.Rows[1].MaxWait)
+	assert.Less(t, clk.Elapsed(), policy.Budget)
 }

@@ -23,15 +23,15 @@ const (
 // each other. It is safe for concurrent use, owns no goroutine, and has a fixed
 // size. Once it is in use, do not copy it or change its fields.
 type Hedger struct {
-	// Extra is the most extra load, as a share of all calls, up to 1. Hedges never
-	// pass that share by more than a burst of 20, which is there from the start.
-	// When none is left, a slow call just goes on alone. Zero means 0.05.
+	// Extra is the largest share of calls that may be hedged, from 0 to 1. Hedges
+	// may exceed that share by a burst of 20, which is available from the start.
+	// Beyond that, a slow call runs without a copy. Zero means 0.05.
 	//
 	// Keep it above the share of calls that are slow: twice that is a good start.
 	Extra float64
 
-	// After is how long a call may run before its copy is sent. Extra applies all
-	// the same.
+	// After is how long a call may run before its copy is sent. Extra still
+	// limits how many are.
 	//
 	// Zero means that the delay is learned: it is the latency that a little under
 	// Extra of the last 20/Extra calls exceeded (400 by default), and at least 1 ms.
@@ -91,7 +91,7 @@ func (h *Hedger) delay() time.Duration { return cmp.Or(h.After, h.latencies.dela
 func (h *Hedger) learn(ctx context.Context, ran, delay time.Duration, err error) {
 	if err != nil {
 		// A server that refuses at once must not teach that every answer is late.
-		// With no delay to compare with, only a copy that was cut off is known to be slow.
+		// With no delay to compare with, only a copy whose context ended is known to be slow.
 		fast := ran < max(delay, minDelay) || delay == 0 && ctx.Err() == nil
 		if fast {
 			return

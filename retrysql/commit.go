@@ -15,12 +15,12 @@ import (
 //
 //	return retrysql.CommitError(tx.Commit())
 //
-// It returns nil for nil, and err itself if the server's answer proves that
+// It returns nil for nil, and err itself if the server's error proves that
 // nothing was committed. Any other error it wraps in one that also matches
 // [retry.ErrOutcomeUnknown], which stops this loop and those around it.
 //
-// Give it the error of the COMMIT alone. From an earlier statement, a lost
-// connection is safe to retry, and would be taken for an unknown outcome.
+// Pass it only the error of the COMMIT. A connection that is lost in an earlier
+// statement is safe to retry, but CommitError would call that an unknown outcome.
 func CommitError(err error) error {
 	if err == nil || recognize.RolledBack(err) {
 		return err

@@ -9,5 +9,8 @@
 // that has transactions of its own, such as sqlx or GORM. No driver is imported.
 //
 // In MySQL and MariaDB, DDL such as CREATE TABLE commits the transaction that it
-// is in, so a retry repeats the statements before it. Keep DDL out.
+// is in, so a retry repeats the statements before it. Keep DDL out. With
+// postgres_fdw, a retry can repeat what the remote server has already committed.
+//
+// See https://github.com/retry/retry/blob/main/docs/sql.md.
 package retrysql

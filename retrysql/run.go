@@ -27,11 +27,11 @@ const rollbackTimeout = 5 * time.Second
 // and it must leave Commit and Rollback to Run. A failed COMMIT is judged by
 // [CommitError], and none is sent once the attempt's context has ended.
 //
-// An error, a panic or a failed COMMIT is followed by Rollback, on a context that
-// has ctx's values but not its end, and a limit of 5 s. A server that has gone
-// silent can hold Run for that long past a deadline.
+// An error, a panic or a failed COMMIT is followed by Rollback, even if ctx has
+// ended. Rollback gets ctx's values and a timeout of 5 s, so a server that has
+// gone silent can delay Run for that long past a deadline.
 //
-// Begin on a pool: a lone connection that has broken fails every further attempt.
+// Begin on a pool: a single connection that has broken fails every further attempt.
 // A nil begin, fn or transaction gives an error that wraps [retry.ErrInvalidPolicy].
 func Run[T Transaction](ctx context.Context, p retry.Policy, begin func(context.Context) (T, error), fn func(context.Context, T) error) error {
 	if begin == nil {

@@ -10,9 +10,9 @@ import (
 )
 
 // Beginner starts transactions. *sql.DB is one. So is *sql.Conn, but that cannot
-// replace a connection that has broken. Tx stops when it finds it so, which leaves
-// an enclosing loop free to take another, and does not retry on it after an
-// attempt that a time limit has cut.
+// replace a connection that has broken. Tx then stops, and an enclosing loop may
+// take another. After an attempt on a *sql.Conn has timed out, neither retries,
+// because the rollback may still be running.
 type Beginner interface {
 	BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
 }
@@ -25,16 +25,16 @@ type Beginner interface {
 // that fn has committed, and might then run it again.
 //
 // A failed COMMIT matches [retry.ErrOutcomeUnknown], which also stops enclosing
-// loops, unless the server's answer proves a rollback. Other errors are those of
+// loops, unless the server's error proves a rollback. Other errors are those of
 // [retry.Policy.Do]. A nil db or fn gives one that wraps [retry.ErrInvalidPolicy].
 //
 // If the server says that it is read-only, as an old primary does after a
 // failover, Tx closes the idle connections of a *sql.DB, so that the next attempt
-// dials anew. If opts asked for a read-only transaction, that answer is permanent.
+// reconnects. If opts asked for a read-only transaction, that error is permanent.
 //
-// A time limit cuts a hung COMMIT only if the driver lets it. pgx does. With
+// A time limit interrupts a hung COMMIT only if the driver lets it. pgx does. With
 // go-sql-driver/mysql, set readTimeout in the DSN. lib/pq asks the server to
-// cancel, but waits for an answer for as long as the connection lasts.
+// cancel, but waits for a reply for as long as the connection lasts.
 func Tx(ctx context.Context, p retry.Policy, db Beginner, opts *sql.TxOptions, fn func(context.Context, *sql.Tx) error) error {
 	if recognize.IsNil(db) {
 		return fmt.Errorf("%w: db is nil", retry.ErrInvalidPolicy)

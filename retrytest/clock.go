@@ -2,6 +2,8 @@
 //
 // Put it in the policy, run the code as usual, and ask the clock what happened.
 // Hours of backoff pass in microseconds, with no goroutine to drive it.
+//
+// See https://github.com/retry/retry/blob/main/docs/testing.md.
 package retrytest
 
 import (
@@ -15,12 +17,12 @@ import (
 
 var start = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// Clock is a retry.Clock that jumps over every wait. It moves only in After and
-// Sleep, so an attempt that merely blocks on its context is never cut: use Sleep
-// to play a slow one.
+// Clock is a retry.Clock that skips every wait. It moves only in After and Sleep,
+// so an attempt that blocks on its context never times out. Use Sleep to simulate
+// a slow one.
 //
-// A Clock is safe for concurrent use. There is one time line, so the waits of
-// concurrent calls add up, and each spends the others' budgets. Give them a
+// A Clock is safe for concurrent use. Concurrent calls share its time, so their
+// waits add up, and each spends the others' budgets. Give them a
 // Clock each to keep them apart.
 //
 // The zero Clock is ready to use, like one from NewClock. Do not copy it.
@@ -52,8 +54,8 @@ func (c *Clock) now() time.Time {
 func (c *Clock) Elapsed() time.Duration { return c.Now().Sub(start) }
 
 // Waits returns the waits so far, in order. A retry with no delay is not a
-// wait. A wait with the policy's warning inside it shows as two, if OnWarn or
-// Logger is there to hear the warning.
+// wait. A wait during which WarnAfter passes shows as two, if the policy has an
+// OnWarn or a Logger.
 func (c *Clock) Waits() []time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -76,7 +78,7 @@ func (c *Clock) After(d time.Duration) <-chan time.Time {
 	return fired
 }
 
-// Sleep plays work that takes d, and returns nil. If ctx has ended, or ends at
+// Sleep simulates work that takes d, and returns nil. If ctx has ended, or ends at
 // a limit on this clock within d, the clock stops there and Sleep returns
 // ctx.Err(). Sleep does not show in Waits.
 func (c *Clock) Sleep(ctx context.Context, d time.Duration) error {
