@@ -78,7 +78,7 @@ func (c *call) judge(f failure) (answer bool, err error) {
 // error of the last attempt, or nil if there was none.
 func gaveUp(ctx context.Context, err, last error) error {
 	st := statusOf(last)
-	if _, ran := errors.AsType[*retry.Error](err); !ran {
+	if !errors.As(err, new(*retry.Error)) {
 		st = status.New(codes.Internal, err.Error()) // the policy is invalid
 	} else if ended := status.FromContextError(ctx.Err()); ended != nil && ended.Code() != st.Code() {
 		st = ended

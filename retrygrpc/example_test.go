@@ -142,7 +142,8 @@ func ExampleWithPolicy() {
 	ctx, req := context.Background(), &shoppb.Order{Id: 7}
 
 	_, err := orders.Get(ctx, req, retrygrpc.WithPolicy(retry.Policy{MaxAttempts: 1, Budget: 5 * time.Second}))
-	if gaveUp, ok := errors.AsType[*retry.Error](err); ok {
+	var gaveUp *retry.Error
+	if errors.As(err, &gaveUp) {
 		fmt.Println(gaveUp.Name, gaveUp.Attempts, status.Code(err))
 	}
 	// Output: /shop.Orders/Get 1 Unavailable

@@ -2,7 +2,6 @@ package retrygrpc_test
 
 import (
 	"context"
-	"errors"
 	"io"
 	"testing"
 	"time"
@@ -160,8 +159,8 @@ func eachKind(t *testing.T, test func(t *testing.T, safe, unsafe method)) {
 
 func gaveUp(t *testing.T, err error, reason retry.Reason) *retry.Error {
 	t.Helper()
-	e, ok := errors.AsType[*retry.Error](err)
-	require.True(t, ok, "no *retry.Error in %v", err)
+	var e *retry.Error
+	require.ErrorAs(t, err, &e)
 	assert.Equal(t, reason, e.Reason, "%v", err)
 	return e
 }

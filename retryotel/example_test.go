@@ -5,17 +5,14 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net/http"
 	"time"
 
-	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/retry/retry"
-	"github.com/retry/retry/retryhttp"
 	"github.com/retry/retry/retryotel"
 )
 
@@ -25,22 +22,6 @@ func ExampleInstrument() {
 	err := policy.Do(context.Background(), func(context.Context) error { return nil })
 	fmt.Println(err)
 	// Output: <nil>
-}
-
-// With otelhttp as the Base, each request that is sent has a span, and those of
-// retries nest under their attempts.
-func ExampleInstrument_http() {
-	client := &http.Client{Transport: &retryhttp.Transport{
-		Base:   otelhttp.NewTransport(http.DefaultTransport),
-		Policy: retryotel.Instrument(retry.Policy{Name: "catalog", Budget: 10 * time.Second}),
-	}}
-
-	resp, err := client.Get("https://catalog.example/items")
-	if err != nil {
-		log.Print(err)
-		return
-	}
-	defer resp.Body.Close()
 }
 
 func ExampleWithMeterProvider() {

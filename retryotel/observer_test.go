@@ -119,8 +119,8 @@ func TestThePolicysOwnHooksStillRun(t *testing.T) {
 	})
 
 	assert.Equal(t, []string{"after", "success", "first", "after", "retry", "warn", "second", "after"}, ran)
-	gaveUp, ok := errors.AsType[*retry.Error](err)
-	require.True(t, ok)
+	var gaveUp *retry.Error
+	require.ErrorAs(t, err, &gaveUp)
 	assert.Same(t, errPark, gaveUp.GiveUpErr)
 }
 

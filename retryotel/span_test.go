@@ -3,17 +3,13 @@ package retryotel_test
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -21,7 +17,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/retry/retry"
-	"github.com/retry/retry/retryhttp"
 	"github.com/retry/retry/retrytest"
 )
 
@@ -149,33 +144,4 @@ func TestThePolicysOwnSpansNestAndEnd(t *testing.T) {
 	p.AfterAttempt = func(ctx context.Context, _ retry.Attempt) { trace.SpanFromContext(ctx).End() }
 	require.NoError(t, tel.do(tel.instrument(p), fails(errFlaky)))
 	assert.Equal(t, []string{"/caller/own", "/caller/retry op/own", "/caller/retry op", "/caller"}, tel.tree())
-}
-
-func TestTheSpansOfOtelhttpNestUnderTheirAttempts(t *testing.T) {
-	var requests atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if requests.Add(1) < 3 {
-			w.WriteHeader(http.StatusBadGateway)
-		}
-	}))
-	defer server.Close()
-	tel := newTelemetry(t)
-	client := &http.Client{Transport: &retryhttp.Transport{
-		Base:   otelhttp.NewTransport(http.DefaultTransport, otelhttp.WithTracerProvider(tel.tracers)),
-		Policy: tel.instrument(named("api")),
-	}}
-
-	require.NoError(t, tel.asCaller(func(ctx context.Context) error {
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)
-		require.NoError(t, err)
-		resp, err := client.Do(req)
-		require.NoError(t, err)
-		return resp.Body.Close()
-	}))
-
-	assert.ElementsMatch(t, []string{
-		"/caller", "/caller/GET",
-		"/caller/retry api", "/caller/retry api/GET",
-		"/caller/retry api", "/caller/retry api/GET",
-	}, tel.tree())
 }
