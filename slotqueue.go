@@ -1,0 +1,127 @@
+package retry
+
+import (
+	"container/list"
+	"sync"
+	"time"
+
+	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/pace"
+)
+
+// slotQueue holds the attempts that wait for a Pacer, in order. It has no goroutine
+// or timer. The head sleeps until its slot and only then takes it, so a waiter
+// that leaves wastes none, and a change of rate applies to all who are waiting.
+type slotQueue struct {
+	mu      sync.Mutex
+	control *pace.Controller
+	waiters list.List // of *slotWaiter
+	clock   Clock     // the last caller's, as Rate has none of its own
+}
+
+type slotWaiter struct {
+	clock Clock
+	wake  chan struct{} // it has become the head, or its slot has moved
+	place *list.Element // nil once it has left
+}
+
+// join returns a place in the queue, or nil for an attempt that may go at once.
+func (q *slotQueue) join(clock Clock) *slotWaiter {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if now := q.tick(clock); q.waiters.Len() == 0 && q.control.Until(now) <= 0 {
+		q.control.Take(now, false)
+		return nil
+	}
+	w := &slotWaiter{clock: clock, wake: make(chan struct{}, 1)}
+	w.place = q.waiters.PushBack(w)
+	return w
+}
+
+// check returns the time until w's slot: limit.None unless it is the head.
+// With 0, w has taken the slot and left.
+func (q *slotQueue) check(w *slotWaiter) time.Duration {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if w.place != q.waiters.Front() {
+		return limit.None
+	}
+	now := q.tick(w.clock)
+	if until := q.control.Until(now); until > 0 {
+		return until
+	}
+	q.control.Take(now, true)
+	q.remove(w)
+	return 0
+}
+
+// leave takes w out of the queue, if it is still there. going says that its
+// attempt starts all the same.
+func (q *slotQueue) leave(w *slotWaiter, going bool) {
+	if w.place == nil { // only w's own goroutine writes it
+		return
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if going {
+		q.control.Skip(q.tick(w.clock))
+	}
+	q.remove(w)
+}
+
+// record takes in the outcome of an attempt that has just ended.
+func (q *slotQueue) record(clock Clock, ran time.Duration, o pace.Outcome) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	now := q.tick(clock)
+	o.Started = now.Add(-ran)
+	before := q.control.Until(now)
+	q.control.Record(now, o)
+	if q.control.Until(now) < before {
+		q.wakeHead()
+	}
+}
+
+func (q *slotQueue) repeats(clock Clock, startedAgo time.Duration) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.control.Repeats(q.tick(clock).Add(-startedAgo))
+}
+
+func (q *slotQueue) rate() float64 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.control.Rate(q.tick(q.clock))
+}
+
+// The methods below need q.mu.
+
+// tick returns the time, after turning off a Pacer that has been idle until then.
+func (q *slotQueue) tick(clock Clock) (now time.Time) {
+	if q.clock = clock; clock == nil {
+		now = time.Now()
+	} else {
+		now = clock.Now()
+	}
+	if q.waiters.Len() == 0 {
+		q.control.Idle(now)
+	}
+	return now
+}
+
+func (q *slotQueue) remove(w *slotWaiter) {
+	wasHead := w.place == q.waiters.Front()
+	q.waiters.Remove(w.place)
+	if w.place = nil; wasHead {
+		q.wakeHead()
+	}
+}
+
+func (q *slotQueue) wakeHead() {
+	if head := q.waiters.Front(); head != nil {
+		select {
+		case head.Value.(*slotWaiter).wake <- struct{}{}:
+		default:
+		}
+	}
+}
