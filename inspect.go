@@ -3,7 +3,6 @@ package retry
 import (
 	"cmp"
 	"context"
-	"reflect"
 	"time"
 
 	"github.com/retry/retry/internal/errtree"
@@ -44,20 +43,13 @@ func (f *facts) gather(err, cause error) {
 	v := w.walk(err, place{}, &f.remarks)
 	f.builtIn, f.hint = Class(v.Class()), v.Hint
 	f.dial, f.timeout = v.Has(recognize.Dial), v.Has(recognize.Timeout)
-	f.outcomeUnknown = f.outcomeUnknown || v.Has(recognize.OutcomeUnknown)
+	// What was left unread might say that the work took effect.
+	f.outcomeUnknown = f.outcomeUnknown || v.Has(recognize.OutcomeUnknown) || w.Incomplete
 }
 
-// The bounds on a walk.
-const (
-	manyParts = 1 << 16 // from here on it looks out for an error that wraps itself
-	maxParts  = 1 << 22 // it ends even on one that makes new parts for ever
-	maxDepth  = 1 << 18 // and before the stack overflows
-)
-
 type walker struct {
+	errtree.Walker
 	cause error
-	parts int
-	seen  map[error]struct{} // nil before manyParts
 }
 
 // place is what lies above a part of an error.
@@ -67,62 +59,44 @@ type place struct {
 	inContextEnd bool
 }
 
-// walk follows a chain as far as a join. It adds to r, and returns the verdict of
-// the built-in knowledge. The outermost mark and hint win.
+// walk adds to r what err says, and returns the verdict of the built-in
+// knowledge. The outermost mark and hint win.
 func (w *walker) walk(err error, at place, r *remarks) (v recognize.Verdict) {
-	for err != nil && !recognize.IsNil(err) {
-		if w.parts++; w.parts > manyParts && w.mustSkip(err, at, r) {
-			break
-		}
+	var inner *Error
+	branches := w.Chain(err, int(at.depth), func(err error) bool {
 		switch e := err.(type) {
 		case *marked:
 			r.mark, v.Hint = cmp.Or(r.mark, e.class), cmp.Or(v.Hint, e.hint)
 			r.progress, r.stop = r.progress || e.progress, r.stop || e.stop
-			err = e.err
-			continue
+			return true
 		case *Error:
-			return v.Over(w.walkInnerLoop(e, at, r))
+			inner = e
+			return false
 		}
-
-		part, branches, next := recognize.Read(err, at.above)
+		part := recognize.Read(err, at.above)
 		if part.Has(recognize.MayMatch) {
-			r.outcomeUnknown = r.outcomeUnknown || recognize.Is(err, ErrOutcomeUnknown)
-			r.notReady = r.notReady || recognize.Is(err, ErrNotReady)
+			r.outcomeUnknown = r.outcomeUnknown || errtree.Matches(err, ErrOutcomeUnknown)
+			r.notReady = r.notReady || errtree.Matches(err, ErrNotReady)
 			if err == ErrInvalidPolicy {
 				part = part.As(recognize.Permanent)
 			}
 		}
 		v, at.above = v.Over(part), part.Beneath(at.above)
 		at.inContextEnd = at.inContextEnd || w.cause != nil && w.isContextEnd(err)
-
-		if err = next; branches != nil {
-			return v.Over(w.walkJoin(branches, at, r))
-		}
+		return true
+	})
+	switch {
+	case inner != nil:
+		return v.Over(w.walkInnerLoop(inner, at, r))
+	case branches != nil:
+		return v.Over(w.walkJoin(branches, at, r))
 	}
 	r.realFailure = !at.inContextEnd
 	return v
 }
 
 func (w *walker) isContextEnd(err error) bool {
-	return recognize.Is(err, context.Canceled) || recognize.Is(err, context.DeadlineExceeded) || errtree.Same(err, w.cause)
-}
-
-// mustSkip reports whether a part of a huge error has been read before, or is
-// past the bounds. What is left unread might say that the work took effect.
-func (w *walker) mustSkip(err error, at place, r *remarks) bool {
-	if w.parts > maxParts || at.depth > maxDepth {
-		r.outcomeUnknown = true
-		return true
-	}
-	if reflect.TypeOf(err).Kind() != reflect.Pointer {
-		return false
-	}
-	if w.seen == nil {
-		w.seen = map[error]struct{}{}
-	}
-	_, seen := w.seen[err]
-	w.seen[err] = struct{}{}
-	return seen
+	return errtree.Matches(err, context.Canceled) || errtree.Matches(err, context.DeadlineExceeded) || errtree.Same(err, w.cause)
 }
 
 // walkInnerLoop reads the error of a loop that has given up.

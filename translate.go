@@ -3,7 +3,7 @@ package retry
 import (
 	"fmt"
 
-	"github.com/retry/retry/internal/recognize"
+	"github.com/retry/retry/internal/errtree"
 )
 
 // translate returns the failure as the policy's Translate leaves it.
@@ -16,7 +16,7 @@ func (p *Policy) translate(err error) error {
 
 // keepEnds puts back on a translation whatever would have ended a loop in the original.
 func keepEnds(original, translated error) error {
-	if recognize.IsNil(translated) {
+	if errtree.IsNil(translated) {
 		return original
 	}
 	was, is := inspect(original, nil), inspect(translated, nil)

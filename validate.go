@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/retry/retry/internal/recognize"
+	"github.com/retry/retry/internal/errtree"
 )
 
 // ErrInvalidPolicy is wrapped by the error for a policy, or an argument, that
@@ -82,7 +82,7 @@ func notNegative(field string, d time.Duration) error {
 
 // validateCustom checks a Backoff or Jitter that a user wrote.
 func validateCustom[T any](plugin T) error {
-	if recognize.IsNil(plugin) {
+	if errtree.IsNil(plugin) {
 		return fmt.Errorf("%T is nil", plugin)
 	}
 	if v, ok := any(plugin).(interface{ Validate() error }); ok {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/retry/retry"
-	"github.com/retry/retry/internal/recognize"
+	"github.com/retry/retry/internal/errtree"
 )
 
 // Transaction is what [Run] needs of a transaction. pgx.Tx is one.
@@ -45,7 +45,7 @@ func Run[T Transaction](ctx context.Context, p retry.Policy, begin func(context.
 		switch {
 		case err != nil:
 			return fmt.Errorf("begin: %w", err)
-		case recognize.IsNil(tx):
+		case errtree.IsNil(tx):
 			return fmt.Errorf("%w: begin returned neither a transaction nor an error", retry.ErrInvalidPolicy)
 		}
 		return finish(ctx, tx, fn)

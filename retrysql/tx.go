@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/recognize"
 )
 
@@ -36,7 +37,7 @@ type Beginner interface {
 // go-sql-driver/mysql, set readTimeout in the DSN. lib/pq asks the server to
 // cancel, but waits for a reply for as long as the connection lasts.
 func Tx(ctx context.Context, p retry.Policy, db Beginner, opts *sql.TxOptions, fn func(context.Context, *sql.Tx) error) error {
-	if recognize.IsNil(db) {
+	if errtree.IsNil(db) {
 		return fmt.Errorf("%w: db is nil", retry.ErrInvalidPolicy)
 	}
 	if fn == nil {

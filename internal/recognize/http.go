@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/httphint"
 )
 
@@ -107,11 +108,11 @@ func readRedirectLimit(_ error, msg string, _ Flags) Verdict {
 // made still proves that the server saw no request. In TLS 1.3 the verdict on a
 // client's certificate arrives that late.
 func RefusedOnceConnected(err error) bool {
-	return inChain(err, func(part error, _ Verdict) bool { return isRefusingAlert(part) || PlainText(part) == unwritableURL })
+	return errtree.InChain(err, func(part error) bool { return isRefusingAlert(part) || PlainText(part) == unwritableURL })
 }
 
 // NeverSent reports whether an error from an HTTP transport proves that the
 // server saw no request. Joined errors prove nothing: one part may have got through.
 func NeverSent(err error) bool {
-	return inChain(err, func(_ error, v Verdict) bool { return v.Has(Dial | neverSent) })
+	return errtree.InChain(err, func(part error) bool { return Read(part, 0).Has(Dial | neverSent) })
 }

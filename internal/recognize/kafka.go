@@ -3,6 +3,8 @@ package recognize
 import (
 	"errors"
 	"reflect"
+
+	"github.com/retry/retry/internal/errtree"
 )
 
 var kafkaTexts = []text{
@@ -81,7 +83,7 @@ func readKafkaBatch(err error, above Flags) Verdict {
 	failures := reflect.ValueOf(err)
 	for i := range lengthOf(failures) {
 		failure := valueOf[error](failures.Index(i))
-		if IsNil(failure) {
+		if errtree.IsNil(failure) {
 			continue
 		}
 		if inner := errors.Unwrap(failure); inner != nil {

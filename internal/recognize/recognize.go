@@ -17,13 +17,12 @@ import (
 // that one error with what is known so far.
 type reader func(err error, above Flags) Verdict
 
-// Read judges err itself, which must not be nil, and returns what it wraps: one
-// error, or the branches of a join. above is zero at the top of a tree, and
-// otherwise comes from [Verdict.Beneath].
-func Read(err error, above Flags) (v Verdict, branches []error, next error) {
+// Read judges err itself, which must not be nil, and not what it wraps. above is
+// zero at the top of a tree, and otherwise comes from [Verdict.Beneath].
+func Read(err error, above Flags) (v Verdict) {
 	t := reflect.TypeOf(err)
 	if t == plainType {
-		return readPlain(err, above).with(MayMatch), nil, nil
+		return readPlain(err, above).with(MayMatch)
 	}
 	readers := readersFor(t)
 
@@ -33,12 +32,11 @@ func Read(err error, above Flags) (v Verdict, branches []error, next error) {
 			_ = recover()
 		}
 	}()
-	branches, next = unwrap(err)
 	for _, read := range readers {
 		v = v.Over(read(err, above))
 	}
 	finished = true
-	return v, branches, next
+	return v
 }
 
 // ignorePanic, when deferred, makes a function that panics return zero values.

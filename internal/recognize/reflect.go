@@ -130,11 +130,3 @@ func valueOf[T any](v reflect.Value) (result T) {
 	}
 	return result
 }
-
-// IsNil reports whether v is nil, or holds a nil pointer or function, whose
-// methods may panic.
-func IsNil[T any](v T) bool {
-	value := reflect.ValueOf(v)
-	kind := value.Kind()
-	return kind == reflect.Invalid || (kind == reflect.Pointer || kind == reflect.Func) && value.IsNil()
-}

@@ -7,6 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"os/exec"
+
+	"github.com/retry/retry/internal/errtree"
 )
 
 // sentinelClasses has the standard library's error values, the gravest first.
@@ -42,13 +44,12 @@ var sentinels = func() (texts []text) {
 
 // isMethod judges an error by the sentinel that its Is method claims.
 func isMethod(t errorType) reader {
-	if !implements[matcher](t) || t.is("syscall", "Errno") { // which has a quicker reader
+	if !implements[interface{ Is(error) bool }](t) || t.is("syscall", "Errno") { // which has a quicker reader
 		return nil
 	}
 	return func(err error, above Flags) Verdict {
-		m := err.(matcher)
 		for _, s := range &sentinelClasses {
-			if matches(m, s.err) {
+			if errtree.Claims(err, s.err) {
 				return sentinelVerdict(s.err, s.class, above).with(MayMatch)
 			}
 		}

@@ -1,27 +1,29 @@
 package recognize
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/retry/retry/internal/errtree"
+)
 
 // RolledBack reports whether an error from COMMIT proves that the transaction
 // did not take effect. Only an answer from the server can, and in a join every
 // branch must be one.
 func RolledBack(err error) bool {
-	left := searchLimit
-	return rolledBack(err, &left)
+	var w errtree.Walker
+	return rolledBack(&w, err, 0)
 }
 
-func rolledBack(err error, left *int) bool {
-	for !IsNil(err) && *left > 0 {
-		*left--
-		v, branches, next := Read(err, 0)
-		if v.Has(notCommitted | commitInDoubt | OutcomeUnknown) {
-			return v.Has(notCommitted)
-		}
-		if err = next; len(branches) > 0 {
-			return !slices.ContainsFunc(branches, func(branch error) bool { return !rolledBack(branch, left) })
-		}
+func rolledBack(w *errtree.Walker, err error, depth int) bool {
+	var v Verdict
+	branches := w.Chain(err, depth, func(part error) bool {
+		v = Read(part, 0)
+		return !v.Has(notCommitted | commitInDoubt | OutcomeUnknown)
+	})
+	if len(branches) == 0 {
+		return v.Has(notCommitted)
 	}
-	return false
+	return !slices.ContainsFunc(branches, func(branch error) bool { return !rolledBack(w, branch, depth+1) })
 }
 
 // ReadOnly reports whether some part of err says that the database takes no writes.
@@ -32,5 +34,9 @@ func LeftOpen(err error) bool { return flagged(err, leftOpen) }
 
 // TxClosed reports whether err is pgx's answer to a second Commit or Rollback.
 func TxClosed(err error) bool {
-	return inChain(err, func(part error, _ Verdict) bool { return PlainText(part) == "tx is closed" })
+	return errtree.InChain(err, func(part error) bool { return PlainText(part) == "tx is closed" })
+}
+
+func flagged(err error, flag Flags) bool {
+	return errtree.Any(err, func(part error) bool { return Read(part, 0).Has(flag) })
 }
