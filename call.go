@@ -6,7 +6,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/retry/retry/internal/inspect"
 	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/recognize"
 	"github.com/retry/retry/internal/steer"
 )
 
@@ -82,20 +84,20 @@ func (c *call) record(ctx context.Context, err error) {
 	if s, ok := err.(*steer.Failure); ok {
 		c.steered = *s
 	}
-	err = c.translate(c.steered.Err)
+	err = inspect.Translate(c.Translate, c.steered.Err)
 	c.cause = c.contextCause(ctx)
 
-	f := inspect(err, c.cause)
-	if c.err == nil || !f.onlyContextEnd() {
+	f := inspect.OfAttempt(err, c.cause)
+	if c.err == nil || !f.OnlyContextEnd() {
 		c.err = err
 	}
 	c.overrule(f)
-	if healthy := c.wasHealthy() && !f.dial; healthy || f.progress {
+	if healthy := c.wasHealthy() && !f.Has(recognize.Dial); healthy || f.Progress {
 		c.openEpisode(healthy)
 	}
 	class := c.classify(err, f)
-	c.setLast(err, class, f.isPoll(class))
-	c.hint, c.failed = f.hint, c.failed || !c.last.NotReady
+	c.setLast(err, class, isPoll(f, class))
+	c.hint, c.failed = f.Hint, c.failed || !c.last.NotReady
 }
 
 func (c *call) recordSuccess(refund bool) {
@@ -109,13 +111,13 @@ func (c *call) recordSuccess(refund bool) {
 }
 
 // overrule adds to what an error says what the loop knows about the attempt.
-func (c *call) overrule(f *facts) {
+func (c *call) overrule(f *inspect.Facts) {
 	if c.steered.FromInnerLoop {
-		f.stop, f.notReady = false, false
+		f.Stop, f.NotReady = false, false
 	}
-	f.mark = cmp.Or(Class(c.steered.Class), f.mark)
+	f.Mark = cmp.Or(c.steered.Class, f.Mark)
 	if c.timedOut() {
-		f.mark = cmp.Or(f.mark, ClassTransient)
+		f.Mark = cmp.Or(f.Mark, inspect.Transient)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/retry/retry/internal/errtree"
+	"github.com/retry/retry/internal/inspect"
 )
 
 // Class says what kind of failure an error is. Every class but ClassPermanent is
@@ -71,24 +72,27 @@ func (p Policy) ClassOf(err error) Class {
 	if err == nil {
 		return ClassUnknown
 	}
-	err = p.translate(err)
-	return p.classify(err, inspect(err, nil))
+	err = inspect.Translate(p.Translate, err)
+	return p.classify(err, inspect.Of(err))
 }
 
-func (p *Policy) classify(err error, f *facts) Class {
+func (p *Policy) classify(err error, f *inspect.Facts) Class {
 	switch {
-	case f.stop, f.outcomeUnknown && !p.RetryOutcomeUnknown:
+	case f.Stop, f.OutcomeUnknown && !p.RetryOutcomeUnknown:
 		return ClassPermanent
-	case f.mark != ClassUnknown:
-		return f.mark
-	case f.notReady:
+	case f.Mark != inspect.Unknown:
+		return Class(f.Mark)
+	case f.NotReady:
 		return ClassTransient
 	}
 	if class := p.Classify.opinion(err); class != ClassUnknown {
 		return class
 	}
-	return f.builtIn
+	return Class(f.BuiltIn)
 }
+
+// isPoll reports whether a failure that got this class is a poll.
+func isPoll(f *inspect.Facts, class Class) bool { return f.NotReady && class != ClassPermanent }
 
 // If makes a Classifier of a test for "should this be retried?". An error that
 // fails the test is permanent. One that passes is retried, whatever the built-in
@@ -102,7 +106,7 @@ func If(retryable func(error) bool) Classifier {
 		if !retryable(err) {
 			return ClassPermanent
 		}
-		if class := inspect(err, nil).builtIn; class == ClassDropped || class == ClassOverloaded {
+		if class := Class(inspect.Of(err).BuiltIn); class == ClassDropped || class == ClassOverloaded {
 			return class
 		}
 		return ClassTransient

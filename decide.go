@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/retry/retry/internal/inspect"
 	"github.com/retry/retry/internal/limit"
 )
 
@@ -64,13 +65,13 @@ func (p Policy) Next(failed Attempt) (wait time.Duration, giveUp error) {
 		return 0, invalid(errors.New("Attempt.Err is nil; want the failure"))
 	}
 
-	failed.Err = p.translate(failed.Err)
-	f := inspect(failed.Err, nil)
+	failed.Err = inspect.Translate(p.Translate, failed.Err)
+	f := inspect.Of(failed.Err)
 	failed.Name, failed.Class = p.Name, p.classify(failed.Err, f)
-	failed.NotReady = f.isPoll(failed.Class)
+	failed.NotReady = isPoll(f, failed.Class)
 	failed.Elapsed = max(0, failed.Elapsed) // the clocks of a queue's machines may disagree
 	ep := episode{waits: failed.Number - 1, mustWait: true}
-	wait, reason := p.decide(&ep, &failed, f.hint, timeLeft{p.budgetLeft(failed.Elapsed), limit.None})
+	wait, reason := p.decide(&ep, &failed, f.Hint, timeLeft{p.budgetLeft(failed.Elapsed), limit.None})
 	if reason != 0 {
 		return 0, &Error{Name: p.Name, Reason: reason, Attempts: failed.Number, Elapsed: failed.Elapsed, Err: failed.Err}
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/retry/retry/internal/inspect"
 )
 
 // Error is what a valid policy returns when it gives up. Its text reads like
@@ -33,6 +35,16 @@ type Error struct {
 	GiveUpErr error
 
 	cause error // why the caller's context, or the last attempt's, ended
+}
+
+func init() {
+	inspect.AsGaveUp = func(err error) (inspect.GaveUp, bool) {
+		e, ok := err.(*Error)
+		if !ok {
+			return inspect.GaveUp{}, false
+		}
+		return inspect.GaveUp{Err: e.Err, Throttled: e.Reason == ReasonThrottled}, true
+	}
 }
 
 // Error says why the policy gave up, and what failed.
@@ -65,7 +77,7 @@ func (e *Error) Unwrap() error { return e.Err }
 // as in a MongoDB commit whose answer was lost.
 func (e *Error) Is(target error) bool {
 	return target == context.DeadlineExceeded && e.outOfTime() ||
-		target == ErrOutcomeUnknown && inspect(e.Err, nil).outcomeUnknown ||
+		target == ErrOutcomeUnknown && inspect.Of(e.Err).OutcomeUnknown ||
 		target == context.Canceled && e.Reason == ReasonCanceled ||
 		e.cause != nil && errors.Is(e.cause, target)
 }
@@ -76,7 +88,7 @@ func (e *Error) Timeout() bool {
 	if e.Reason == ReasonCanceled {
 		return false
 	}
-	return e.outOfTime() || e.cause == context.DeadlineExceeded || inspect(e.Err, nil).timeout
+	return e.outOfTime() || e.cause == context.DeadlineExceeded || inspect.Of(e.Err).Timeout()
 }
 
 func (e *Error) outOfTime() bool { return e.Reason == ReasonBudget || e.Reason == ReasonDeadline }

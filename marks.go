@@ -1,9 +1,9 @@
 package retry
 
 import (
-	"errors"
-	"fmt"
 	"time"
+
+	"github.com/retry/retry/internal/inspect"
 )
 
 // ErrOutcomeUnknown says that the work may have taken effect, as when the reply
@@ -13,7 +13,7 @@ import (
 //
 // An error that matches it is permanent ahead of all marks and classifiers, in
 // every enclosing loop, unless that loop's policy sets RetryOutcomeUnknown.
-var ErrOutcomeUnknown = errors.New("outcome unknown")
+var ErrOutcomeUnknown = inspect.ErrOutcomeUnknown
 
 // ErrNotReady says that the attempt worked, and that the answer is not there
 // yet. Wrap it with the state that you saw, and the loop polls:
@@ -27,19 +27,7 @@ var ErrOutcomeUnknown = errors.New("outcome unknown")
 // only Budget or the context ends the polling: set one of them.
 //
 // To an enclosing loop, polling that has ended is an ordinary transient failure.
-var ErrNotReady = errors.New("not ready")
-
-// marked carries one remark about an error. It adds nothing to the message.
-type marked struct {
-	err      error
-	class    Class
-	hint     time.Duration
-	progress bool
-	stop     bool
-}
-
-func (m *marked) Error() string { return fmt.Sprint(m.err) }
-func (m *marked) Unwrap() error { return m.err }
+var ErrNotReady = inspect.ErrNotReady
 
 // Permanent marks err as not worth retrying. The mark stops every enclosing loop.
 func Permanent(err error) error { return Mark(err, ClassPermanent) }
@@ -47,12 +35,7 @@ func Permanent(err error) error { return Mark(err, ClassPermanent) }
 // Stop ends the loop that sees it, with ReasonPermanent, whatever else err says.
 // Unlike Permanent, it ends no other: an enclosing loop judges err for itself. Use
 // it when this loop cannot succeed but a fresh start can, as with an expired token.
-func Stop(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &marked{err: err, stop: true}
-}
+func Stop(err error) error { return inspect.Mark{Stop: true}.On(err) }
 
 // Transient marks err as worth retrying, whatever a classifier would say.
 func Transient(err error) error { return Mark(err, ClassTransient) }
@@ -64,10 +47,10 @@ func Transient(err error) error { return Mark(err, ClassTransient) }
 // Like all the wrappers here, Mark returns nil for nil, keeps the message, and
 // leaves err visible to errors.Is and errors.As.
 func Mark(err error, class Class) error {
-	if err == nil || !class.isOpinion() {
+	if !class.isOpinion() {
 		return err
 	}
-	return &marked{err: err, class: class}
+	return inspect.Mark{Class: inspect.Class(class)}.On(err)
 }
 
 // WithRetryAfter attaches a server's request to wait. The next wait is at least
@@ -75,26 +58,21 @@ func Mark(err error, class Class) error {
 // time limits leave room. A hint above MaxRetryAfter ends the call. A hint says
 // nothing about the class, and one of zero or less is no hint.
 func WithRetryAfter(err error, wait time.Duration) error {
-	if err == nil || wait <= 0 {
+	if wait <= 0 {
 		return err
 	}
-	return &marked{err: err, hint: wait}
+	return inspect.Mark{Hint: wait}.On(err)
 }
 
 // Progress says that the attempt got somewhere before it failed with err. The
 // failure opens a new episode, so the attempt count and the waits start again.
 // The loop that sees the mark uses it up: an enclosing loop does not reset.
-func Progress(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &marked{err: err, progress: true}
-}
+func Progress(err error) error { return inspect.Mark{Progress: true}.On(err) }
 
 // RetryAfter returns the hint in err, from WithRetryAfter or from any error in
 // the chain with a method RetryAfter() time.Duration. The outermost positive
 // hint counts, and among joined errors the longest.
 func RetryAfter(err error) (time.Duration, bool) {
-	hint := inspect(err, nil).hint
+	hint := inspect.Of(err).Hint
 	return hint, hint > 0
 }

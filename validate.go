@@ -2,16 +2,16 @@ package retry
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/retry/retry/internal/errtree"
+	"github.com/retry/retry/internal/inspect"
 )
 
 // ErrInvalidPolicy is wrapped by the error for a policy, or an argument, that
 // cannot be run. Nothing has run when it is returned, and no hook has been called.
-var ErrInvalidPolicy = errors.New("retry: invalid policy")
+var ErrInvalidPolicy = inspect.ErrInvalidPolicy
 
 // Validate returns nil if the policy can be run. Otherwise its error wraps
 // ErrInvalidPolicy and names the field and its value. Do makes the same check;

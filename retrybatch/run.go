@@ -9,8 +9,8 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/errtree"
+	"github.com/retry/retry/internal/inspect"
 	"github.com/retry/retry/internal/limit"
-	"github.com/retry/retry/internal/recognize"
 	"github.com/retry/retry/internal/steer"
 )
 
@@ -37,16 +37,6 @@ func newRun[C, T any](ctx context.Context, j Job[C, T], items []T) *run[C, T] {
 	return r
 }
 
-// translate returns err as a loop with that Translate would take it.
-func translate(with func(error) error, err error) error {
-	if with == nil {
-		return err
-	}
-	// With its budget spent, Next gives up on any failure, and shows it.
-	_, gaveUp := retry.Policy{Translate: with, Budget: 1}.Next(retry.Attempt{Number: 1, Err: err, Elapsed: 1})
-	return errors.Unwrap(gaveUp)
-}
-
 // connectUntilDone is the outer loop.
 func (r *run[C, T]) connectUntilDone(ctx context.Context) error {
 	// With ResetAfter, the loop would renew the budget for each episode. So a
@@ -57,7 +47,7 @@ func (r *run[C, T]) connectUntilDone(ctx context.Context) error {
 		unfinished := len(r.queue.entries)
 		conn, err := r.open(ctx)
 		if err != nil {
-			err = translate(r.translateOpen, err)
+			err = inspect.Translate(r.translateOpen, err)
 			if !ended(ctx, r.Policy.Clock) {
 				r.overloaded = r.Policy.ClassOf(err) == retry.ClassOverloaded
 			}
@@ -77,7 +67,7 @@ func (r *run[C, T]) connectUntilDone(ctx context.Context) error {
 		}
 		// The Step's opinion stands. An error that its classifier excuses must not
 		// turn permanent out here, and so end the job for all.
-		return &steer.Failure{Err: err, Class: recognize.Class(s.class), FromInnerLoop: true, Reason: int(s.endsJob)}
+		return &steer.Failure{Err: err, Class: inspect.Class(s.class), FromInnerLoop: true, Reason: int(s.endsJob)}
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/inspect"
 	"github.com/retry/retry/internal/steer"
 )
 
@@ -47,7 +48,7 @@ func (r *run[C, T]) attempt(ctx context.Context, conn connection[C]) (verdict, s
 		return doneAndReconnect, setback{}
 	}
 
-	err = translate(r.translateItem, err)
+	err = inspect.Translate(r.translateItem, err)
 	cut := !open || ended(ctx, r.Step.Clock)
 	v, class := r.judge(err, cut)
 	r.failedHere = true

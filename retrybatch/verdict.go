@@ -5,6 +5,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/errtree"
+	"github.com/retry/retry/internal/inspect"
 )
 
 // verdict is what follows an attempt at an item.
@@ -33,13 +34,13 @@ func (v verdict) passesToOuterLoop() bool { return v == retryItem || v == reconn
 // judge says what follows a failure, and its class for the outer loop. cut says
 // that a context ended during the attempt.
 func (r *run[C, T]) judge(err error, cut bool) (verdict, retry.Class) {
-	class := r.classOf(err, cut)
+	f, class := inspect.Of(err), r.classOf(err, cut)
 	connectionLost := cut || class == retry.ClassDropped || class == retry.ClassOverloaded
-	if class == retry.ClassPermanent && stopped(err) { // which ends the Step alone
+	if class == retry.ClassPermanent && f.Stop { // which ends the Step alone
 		class = r.classOf(&retry.Error{Err: err}, cut)
 		connectionLost = cut || class != retry.ClassPermanent
 	}
-	unknown := !r.Policy.RetryOutcomeUnknown && outcomeUnknown(err)
+	unknown := !r.Policy.RetryOutcomeUnknown && f.OutcomeUnknown
 	switch {
 	case connectionLost && (unknown || class == retry.ClassPermanent):
 		return parkAndReconnect, class
@@ -47,7 +48,7 @@ func (r *run[C, T]) judge(err error, cut bool) (verdict, retry.Class) {
 		return reconnect, class
 	case unknown:
 		return parkIfStepEnds, class
-	case r.failedHere && blamesSession(err) && !markedPermanent(err):
+	case r.failedHere && blamesSession(err) && !f.Stop && !f.OutcomeUnknown && f.Mark != inspect.Permanent:
 		return reconnect, retry.ClassDropped
 	case class == retry.ClassPermanent:
 		return park, class
@@ -68,22 +69,7 @@ func (r *run[C, T]) classOf(err error, cut bool) retry.Class {
 	return step.ClassOf(err)
 }
 
-// stopped reports whether err has a retry.Stop, the one thing besides an unknown outcome that outranks a mark.
-func stopped(err error) bool {
-	return retry.Policy{RetryOutcomeUnknown: true}.ClassOf(retry.Transient(err)) == retry.ClassPermanent
-}
-
-func markedPermanent(err error) bool {
-	return retry.Policy{Classify: alwaysTransient}.ClassOf(err) == retry.ClassPermanent
-}
-
 func alwaysTransient(error) retry.Class { return retry.ClassTransient }
-
-// outcomeUnknown asks through a *retry.Error, which also knows the errors of
-// other libraries that mean as much.
-func outcomeUnknown(err error) bool {
-	return errtree.Is(&retry.Error{Err: err}, retry.ErrOutcomeUnknown)
-}
 
 // blamesSession reports whether err says that the connection is in the wrong
 // state for the item, which is then the doing of an earlier failure.

@@ -8,7 +8,7 @@ import (
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/limit"
-	"github.com/retry/retry/internal/recognize"
+	"github.com/retry/retry/internal/inspect"
 	"github.com/retry/retry/internal/steer"
 )
 
@@ -42,7 +42,7 @@ func (x *exchange) attempt(ctx context.Context) error {
 	if x.body.spent() { // an enclosing loop may go on: it makes a new request, with a new body
 		return retry.Stop(fmt.Errorf("%w (%w)", err, errBodySpent))
 	}
-	return &steer.Failure{Err: err, Class: recognize.Class(class)} // so that the classifier is asked once
+	return &steer.Failure{Err: err, Class: inspect.Class(class)} // so that the classifier is asked once
 }
 
 // judgeStatus applies the built-in rules to the response. A nil error makes it an answer.

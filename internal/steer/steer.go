@@ -5,7 +5,7 @@ package steer
 import (
 	"errors"
 
-	"github.com/retry/retry/internal/recognize"
+	"github.com/retry/retry/internal/inspect"
 )
 
 // Failure is returned, unwrapped, by an attempt. The loop takes Err out at once,
@@ -14,7 +14,7 @@ type Failure struct {
 	Err error
 
 	// Class holds for this loop alone, like a classifier's verdict, but outranks marks.
-	Class recognize.Class
+	Class inspect.Class
 
 	// RetriedElsewhere says that another loop takes the work if this one ends on
 	// this failure, so that is neither logged nor shown to the hooks for giving up.

@@ -1,0 +1,59 @@
+// Package inspect is the one reader of errors. In a single walk it gathers what
+// the library's own marks say and what the built-in table knows.
+package inspect
+
+import (
+	"time"
+
+	"github.com/retry/retry/internal/recognize"
+)
+
+// Facts is all that the library wants to know about an error.
+type Facts struct {
+	Remarks
+
+	BuiltIn Class         // the verdict of the built-in table
+	Hint    time.Duration // the outermost request to wait
+	flags   recognize.Flags
+}
+
+// Remarks is what the library's own marks and errors say.
+type Remarks struct {
+	Mark Class // the outermost class mark
+
+	OutcomeUnknown bool
+	realFailure    bool // some part says more than that the context ended
+
+	// The first loop that sees one of these uses it up.
+	Progress, Stop, NotReady bool
+}
+
+// Of gathers the facts about err, which may be nil.
+func Of(err error) *Facts { return OfAttempt(err, nil) }
+
+// OfAttempt is Of for the failure of an attempt. If the attempt's context has
+// ended, cause says why. It is inlined, so the result stays on the stack.
+func OfAttempt(err, cause error) *Facts {
+	f := new(Facts)
+	f.gather(err, cause)
+	return f
+}
+
+func (f *Facts) gather(err, cause error) {
+	w := walker{cause: cause}
+	v := w.walk(err, place{}, &f.Remarks)
+	f.BuiltIn, f.Hint, f.flags = Class(v.Class()), v.Hint, v.Flags
+	// What was left unread might say that the work took effect.
+	f.OutcomeUnknown = f.OutcomeUnknown || v.Has(recognize.OutcomeUnknown) || w.Incomplete
+}
+
+// Has reports whether the table gave some part of the error one of the flags.
+func (f *Facts) Has(flags recognize.Flags) bool { return f.flags&flags != 0 }
+
+// Timeout reports whether some part of the error says that time ran out.
+func (f *Facts) Timeout() bool { return f.Has(recognize.Timeout) }
+
+// OnlyContextEnd reports whether the error says nothing but that its context ended.
+func (f *Facts) OnlyContextEnd() bool {
+	return !f.realFailure && f.Mark == Unknown && !f.OutcomeUnknown && !f.Stop
+}

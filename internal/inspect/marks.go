@@ -1,0 +1,59 @@
+package inspect
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// The root package exports these, and documents them.
+var (
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+	ErrNotReady       = errors.New("not ready")
+	ErrInvalidPolicy  = errors.New("retry: invalid policy")
+)
+
+// Class mirrors retry.Class, which cannot be imported from here.
+type Class int
+
+// The classes, as documented in the root package.
+const (
+	Unknown Class = iota
+	Transient
+	Dropped
+	Overloaded
+	Permanent
+)
+
+// Mark is what a wrapper such as retry.Permanent says about an error.
+type Mark struct {
+	Class          Class
+	Hint           time.Duration
+	Progress, Stop bool
+}
+
+// On returns err with the mark, or nil for nil. It adds nothing to the message.
+func (m Mark) On(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &marked{err, m}
+}
+
+type marked struct {
+	err  error
+	mark Mark
+}
+
+func (m *marked) Error() string { return fmt.Sprint(m.err) }
+func (m *marked) Unwrap() error { return m.err }
+
+// GaveUp is what a walk needs of a *retry.Error.
+type GaveUp struct {
+	Err       error
+	Throttled bool
+}
+
+// AsGaveUp reads err if it is a *retry.Error. The root package sets it, once:
+// that type cannot be named from here, and a method on it would be public API.
+var AsGaveUp func(err error) (GaveUp, bool)

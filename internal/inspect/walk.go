@@ -1,0 +1,104 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/retry/retry/internal/errtree"
+	"github.com/retry/retry/internal/recognize"
+)
+
+type walker struct {
+	errtree.Walker
+	cause error
+}
+
+// place is what lies above a part of an error.
+type place struct {
+	depth        int32 // in joins and inner loops
+	above        recognize.Flags
+	inContextEnd bool
+}
+
+// walk adds to r what err says, and returns the verdict of the built-in table.
+// The outermost mark and hint win.
+func (w *walker) walk(err error, at place, r *Remarks) (v recognize.Verdict) {
+	var loop GaveUp
+	var isLoop bool
+	branches := w.Chain(err, int(at.depth), func(err error) bool {
+		if m, ok := err.(*marked); ok {
+			r.add(&Remarks{Mark: m.mark.Class, Progress: m.mark.Progress, Stop: m.mark.Stop})
+			v.Hint = cmp.Or(v.Hint, m.mark.Hint)
+			return true
+		}
+		if loop, isLoop = AsGaveUp(err); isLoop {
+			return false
+		}
+		part := recognize.Read(err, at.above)
+		if part.Has(recognize.MayMatch) {
+			r.OutcomeUnknown = r.OutcomeUnknown || errtree.Matches(err, ErrOutcomeUnknown)
+			r.NotReady = r.NotReady || errtree.Matches(err, ErrNotReady)
+			if err == ErrInvalidPolicy {
+				part = part.As(recognize.Permanent)
+			}
+		}
+		v, at.above = v.Over(part), part.Beneath(at.above)
+		at.inContextEnd = at.inContextEnd || w.cause != nil && w.isContextEnd(err)
+		return true
+	})
+	switch {
+	case isLoop:
+		v = v.Over(w.walkInnerLoop(loop, at, r))
+	case branches != nil:
+		v = v.Over(w.walkJoin(branches, at, r))
+	default:
+		r.realFailure = !at.inContextEnd
+	}
+	return v
+}
+
+func (w *walker) isContextEnd(err error) bool {
+	return errtree.Matches(err, context.Canceled) || errtree.Matches(err, context.DeadlineExceeded) || errtree.Same(err, w.cause)
+}
+
+// walkInnerLoop reads the error of a loop that has given up.
+func (w *walker) walkInnerLoop(loop GaveUp, at place, r *Remarks) recognize.Verdict {
+	var inner Remarks
+	at.depth++
+	v := w.walk(loop.Err, at, &inner)
+	if inner.NotReady {
+		v = v.As(recognize.Transient)
+	}
+	inner.Progress, inner.Stop, inner.NotReady = false, false, false
+	if loop.Throttled { // or the outer loop would undo the Throttle
+		inner.Mark = Permanent
+	}
+	r.add(&inner)
+	return v
+}
+
+// walkJoin walks the branches of a join, where the gravest mark wins.
+func (w *walker) walkJoin(branches []error, at place, r *Remarks) (v recognize.Verdict) {
+	var all, one Remarks // declared in the loop, one would escape to the heap
+	at.depth++
+	for _, branch := range branches {
+		if branch != nil {
+			one = Remarks{}
+			v = v.Beside(w.walk(branch, at, &one))
+			all.Mark = max(all.Mark, one.Mark)
+			all.add(&one)
+		}
+	}
+	r.add(&all)
+	return v
+}
+
+// add combines r with the remarks in what it wraps.
+func (r *Remarks) add(inner *Remarks) {
+	r.Mark = cmp.Or(r.Mark, inner.Mark)
+	r.OutcomeUnknown = r.OutcomeUnknown || inner.OutcomeUnknown
+	r.realFailure = r.realFailure || inner.realFailure
+	r.Progress = r.Progress || inner.Progress
+	r.Stop = r.Stop || inner.Stop
+	r.NotReady = r.NotReady || inner.NotReady
+}
