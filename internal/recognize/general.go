@@ -36,7 +36,7 @@ func retryAfterField(t errorType) reader {
 	}
 	return func(err error, _ Flags) Verdict {
 		if wait := reflect.Indirect(path.in(err)); wait.IsValid() && wait.Int() > 0 {
-			return ranked(rankGeneral, Overloaded).after(time.Duration(wait.Int()))
+			return ranked(rankConvention, Overloaded).after(time.Duration(wait.Int()))
 		}
 		return Verdict{}
 	}
@@ -74,9 +74,9 @@ func anyStatus(t errorType) reader {
 			return status(rankStatus, e.StatusCode(), h)
 		}
 		if statusCode := intOf(statusField.in(err)); statusCode != 0 {
-			return status(rankGeneralStatus, statusCode, h)
+			return status(rankStatusField, statusCode, h)
 		}
-		return status(rankGeneralStatus, responseStatus(response), h)
+		return status(rankStatusField, responseStatus(response), h)
 	}
 }
 
@@ -94,7 +94,7 @@ func awsStyleCode(t errorType) reader {
 		case interface{ Code() string }: // version 1 of AWS's SDK
 			class = max(class, awsCommonClass(e.Code()))
 		}
-		return ranked(rankGeneralAWS, class)
+		return ranked(rankAWSStyleCode, class)
 	}
 }
 
@@ -104,7 +104,7 @@ func grpcStyleCode(t errorType) reader {
 	}
 	return func(err error, _ Flags) Verdict {
 		class, _ := grpcClass(codeName(reflect.ValueOf(err)))
-		return ranked(rankGeneral, class)
+		return ranked(rankConvention, class)
 	}
 }
 

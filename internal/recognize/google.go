@@ -67,9 +67,9 @@ func readGoogleAPIError(err error, _ Flags) Verdict {
 	hint := protoDuration(valueOf[int64](field(delay, "Seconds")), int64(intOf(field(delay, "Nanos"))))
 
 	if e, ok := err.(interface{ HTTPCode() int }); ok && e.HTTPCode() > 0 {
-		return status(rankGeneralStatus, e.HTTPCode(), nil).after(hint)
+		return status(rankStatusField, e.HTTPCode(), nil).after(hint)
 	}
 	grpcStatus := call(reflect.ValueOf(err).MethodByName("GRPCStatus"))
 	class, _ := grpcClass(codeName(grpcStatus))
-	return ranked(rankGeneral, class).after(hint)
+	return ranked(rankConvention, class).after(hint)
 }

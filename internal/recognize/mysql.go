@@ -35,7 +35,7 @@ func readMySQL(_ error, msg string, _ Flags) Verdict {
 	case number == 1836, number == 1290 && (strings.Contains(words, "read-only") || strings.Contains(words, "read_only")):
 		return code(Transient).with(notCommitted | readOnly)
 	case number == 1305 && strings.HasPrefix(words, "SAVEPOINT "): // a deadlock takes the savepoints with it
-		return ranked(rankEcho, Permanent).with(stateFlags(state))
+		return ranked(rankFollowUp, Permanent).with(stateFlags(state))
 	case number == 4031 && strings.HasPrefix(words, "The client was disconnected"): // MariaDB has another 4031
 		return code(Dropped).with(commitInDoubt)
 	}

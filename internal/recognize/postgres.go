@@ -40,7 +40,7 @@ func postgresSpecialCase(err error, state string) (v Verdict, special bool) {
 			serverMessage(err) == "cached plan must not change result type"
 		return code(Transient), stale
 	case "28000":
-		return ranked(rankEcho, Permanent), refusedForLackOfTLS(serverMessage(err))
+		return ranked(rankFollowUp, Permanent), refusedForLackOfTLS(serverMessage(err))
 	case "08P01":
 		return pgBouncerVerdict(serverMessage(err)), true
 	}
@@ -62,7 +62,7 @@ func refusedForLackOfTLS(msg string) bool {
 func pgBouncerVerdict(msg string) Verdict {
 	switch {
 	case msg == "SSL required":
-		return ranked(rankEcho, Permanent)
+		return ranked(rankFollowUp, Permanent)
 	case startsWithAny(msg, "password authentication failed", "SASL authentication failed", "SCRAM authentication failed",
 		"certificate authentication failed", "PAM authentication failed", `"trust" authentication failed`,
 		"login rejected", "no such user", "no such database", "unsupported startup parameter"):

@@ -2,7 +2,7 @@
 // a file for each library, and a row for it in the table. It imports no client
 // library, and not net/http.
 //
-// A recogniser judges one error value and never what it wraps. The root package
+// A recogniser judges one error value and never what it wraps. Package inspect
 // walks the tree, so that each part is visited once, and combines the verdicts.
 package recognize
 

@@ -27,7 +27,7 @@ func sqliteVerdict(err error, extended int) Verdict {
 	case 1: // ERROR
 		// Cleaning up after a failure that has already ended the transaction.
 		if msg := err.Error(); strings.Contains(msg, "no transaction is active") || strings.Contains(msg, "no such savepoint") {
-			return ranked(rankEcho, Permanent)
+			return ranked(rankFollowUp, Permanent)
 		}
 		return code(Permanent)
 	case 8, 18, 20, 23, 25, 26: // READONLY, TOOBIG, MISMATCH, AUTH, RANGE, NOTADB

@@ -33,15 +33,24 @@ type Verdict struct {
 // picks the better evidence, and between equals the graver class.
 type answer uint8
 
-// The ranks, rising.
+// The ranks, from the weakest evidence to the best. One error often holds several
+// answers, such as a status and a code, and the one with the highest rank counts.
+//
+// A status or a code that we know for certain is weighed against the cause, and the
+// graver wins. The other ranks are guesses about types that are not in the table,
+// or a failure to parse, and count only if there is no cause.
 const (
-	rankParse         answer = (iota + 1) << 3 // the answer could not be parsed
-	rankGeneralStatus                          // a status in a field of an unlisted type
-	rankGeneral                                // a code or a wait in an unlisted type
-	rankStatus                                 // a bare HTTP status
-	rankGeneralAWS                             // one of AWS's codes in an unlisted type
-	rankEcho                                   // a code that another failure may have provoked
-	rankCode                                   // a specific code
+	rankParse        answer = (iota + 1) << 3 // the answer could not be parsed; set aside if there is a failed status
+	rankStatusField                           // a status in a field of an unlisted type
+	rankConvention                            // a gRPC-style code or a wait in an unlisted type
+	rankStatus                                // a bare HTTP status
+	rankAWSStyleCode                          // one of AWS's codes in an unlisted type
+
+	// rankFollowUp is a code that may only follow from another failure, as "no such
+	// savepoint" follows a deadlock. It is set aside if it is joined to one.
+	rankFollowUp
+
+	rankCode // a specific code
 
 	classBits answer = 1<<3 - 1
 )
@@ -63,7 +72,7 @@ const (
 	readOnly      // the database takes no writes
 	failedStatus  // there is an HTTP status of 400 or more, with a class or without
 	retryable     // the error says of itself that a retry may help
-	provoking     // a branch of a join is a failure of which another may be the echo
+	besideFailure // a branch of a join is a failure from which another may follow; see rankFollowUp
 	httpRequest   // what it wraps came from an HTTP transport
 	quoting       // what it wraps is the words of a server
 )
@@ -101,9 +110,9 @@ func (v Verdict) Beneath(above Flags) Flags { return above&^quoting | v.Flags }
 func (v Verdict) Class() Class {
 	cause, answered := Class(v.cause), Class(v.answer&classBits)
 	switch rank := v.rank(); {
-	case rank == rankEcho && v.Has(provoking), rank == rankParse && v.Has(failedStatus):
+	case rank == rankFollowUp && v.Has(besideFailure), rank == rankParse && v.Has(failedStatus):
 		// Set aside: it only follows from another part.
-	case rank == rankCode, rank == rankEcho, rank == rankStatus:
+	case rank == rankCode, rank == rankFollowUp, rank == rankStatus:
 		return max(cause, answered)
 	case cause == Unknown:
 		cause = answered
@@ -131,35 +140,35 @@ func (v Verdict) Over(inner Verdict) Verdict {
 	return v
 }
 
-// Beside combines two branches of a join. The graver class wins, unless it is
-// only the echo of the other, and the longer hint.
+// Beside combines two branches of a join. The longer hint wins, and the graver
+// class, unless that only follows from the other.
 func (v Verdict) Beside(other Verdict) Verdict {
 	flags, hint := v.Flags|other.Flags, max(v.Hint, other.Hint)
-	if v.provokes() || other.provokes() {
-		flags |= provoking
+	if v.canCauseFollowUp() || other.canCauseFollowUp() {
+		flags |= besideFailure
 	}
 	v.Flags, other.Flags = flags, flags
-	if a, b := v.Class(), other.Class(); b > a || b == a && other.firmerThan(v) {
+	if a, b := v.Class(), other.Class(); b > a || b == a && other.winsTieWith(v) {
 		v = other
 	}
 	v.Hint = hint
 	return v
 }
 
-// provokes leaves out a failed dial, which provokes no answer from anybody.
-func (v Verdict) provokes() bool {
+// canCauseFollowUp leaves out a failed dial, which draws no answer from anybody.
+func (v Verdict) canCauseFollowUp() bool {
 	class := v.Class()
 	return class != Unknown && class != Permanent && !v.Has(Dial)
 }
 
-// firmerThan breaks a tie in favour of the verdict that no later branch can set aside.
-func (v Verdict) firmerThan(other Verdict) bool {
-	if v.yields() != other.yields() {
-		return other.yields()
+// winsTieWith decides between equal classes, in favour of the verdict that no later branch can set aside.
+func (v Verdict) winsTieWith(other Verdict) bool {
+	if v.canBeSetAside() != other.canBeSetAside() {
+		return other.canBeSetAside()
 	}
 	return v.cause > other.cause || v.cause == other.cause && v.answer > other.answer
 }
 
-func (v Verdict) yields() bool {
-	return (v.rank() == rankEcho || v.rank() == rankParse) && Class(v.cause) != Permanent
+func (v Verdict) canBeSetAside() bool {
+	return (v.rank() == rankFollowUp || v.rank() == rankParse) && Class(v.cause) != Permanent
 }
