@@ -50,6 +50,7 @@ func (c *call) runWithHooks(ctx, attemptCtx context.Context, fn func(context.Con
 	if c.BeforeAttempt != nil {
 		c.setLast(c.last.Err, c.last.Class, c.last.NotReady)
 		if next := c.BeforeAttempt(attemptCtx, c.last); next != nil {
+			defer c.dropPreviousFailure(next, attemptCtx)
 			attemptCtx = next
 		}
 	}
@@ -84,6 +85,9 @@ func (c *call) record(ctx context.Context, err error) {
 	if s, ok := err.(*steer.Failure); ok {
 		c.steered = *s
 	}
+	if c.steered.NotStarted {
+		c.attempts--
+	}
 	err = inspect.Translate(c.Translate, c.steered.Err)
 	c.cause = c.contextCause(ctx)
 
@@ -95,9 +99,12 @@ func (c *call) record(ctx context.Context, err error) {
 	if healthy := c.wasHealthy() && !f.Has(recognize.Dial); healthy || f.Progress {
 		c.openEpisode(healthy)
 	}
-	class := c.classify(err, f)
+	class := c.classify(err, f, inLoop)
 	c.setLast(err, class, isPoll(f, class))
 	c.hint, c.failed = f.Hint, c.failed || !c.last.NotReady
+	if f.Later != 0 {
+		c.meetLater(f)
+	}
 }
 
 func (c *call) recordSuccess(refund bool) {
@@ -115,7 +122,9 @@ func (c *call) overrule(f *inspect.Facts) {
 	if c.steered.FromInnerLoop {
 		f.Stop, f.NotReady = false, false
 	}
-	f.Mark = cmp.Or(c.steered.Class, f.Mark)
+	if c.steered.Class != inspect.Unknown {
+		f.Mark, f.Later = c.steered.Class, 0
+	}
 	if c.timedOut() {
 		f.Mark = cmp.Or(f.Mark, inspect.Transient)
 	}
@@ -157,14 +166,7 @@ func (c *call) openEpisode(healthy bool) {
 	c.episode = episode{began: c.watch.now, attempts: 1, mustWait: reconnected && !healthy}
 }
 
-func (c *call) refundTokens() {
-	if c.episode.tokens > 0 {
-		c.Throttle.refund(c.episode.tokens)
-		c.episode.tokens = 0
-	}
-}
-
-// plan adds to decide what only a running call has: a context and a Throttle.
+// plan adds to decide what only a running call has: a context, a Throttle and Shutdown.
 func (c *call) plan(ctx context.Context) (time.Duration, Reason) {
 	if reason := c.contextEnded(ctx); reason != 0 {
 		return 0, reason
@@ -175,17 +177,20 @@ func (c *call) plan(ctx context.Context) (time.Duration, Reason) {
 	if c.steered.Reason != 0 {
 		return 0, cmp.Or(c.timeLeft(ctx).spent(), Reason(c.steered.Reason))
 	}
-	wait, reason := c.decide(&c.episode, &c.last, c.hint, c.timeLeft(ctx))
-	if reason == 0 && c.needsToken() && c.ThrottleWait == 0 {
-		if !c.Throttle.line.takeNow() {
-			return 0, ReasonThrottled
-		}
-		c.episode.tokens++
+	h := hint{wait: c.hint}
+	if c.steered.Endless {
+		h.usualLimit = endlessRetryAfter
+	}
+	wait, reason := c.decide(&c.episode, &c.last, h, c.timeLeft(ctx))
+	if reason == 0 {
+		reason = c.takeToken()
+	}
+	if reason == 0 && c.shuttingDown() { // last, so that it hides no other reason
+		c.returnToken()
+		return 0, ReasonShutdown
 	}
 	return wait, reason
 }
-
-func (c *call) needsToken() bool { return c.Throttle != nil && !c.last.NotReady }
 
 func (c *call) timeLeft(ctx context.Context) timeLeft {
 	elapsed := c.watch.now
@@ -214,74 +219,14 @@ func (c *call) wait(ctx context.Context, d time.Duration) Reason {
 		return reason
 	}
 	if until := c.untilWarning(); until != limit.None && until <= d {
-		c.watch.sleep(ctx, until, nil)
+		c.watch.sleep(ctx, until, nil, c.Shutdown)
 		if reason := c.mayWait(ctx, 0); reason != 0 {
 			return reason
 		}
 		c.warn(ctx)
 	}
-	c.watch.sleep(ctx, d-(c.watch.now-began), nil)
+	c.watch.sleep(ctx, d-(c.watch.now-began), nil, c.Shutdown)
 	return c.mayWait(ctx, 0)
-}
-
-// attemptInTurn is attempt for a retry that must first wait in the Throttle's line.
-// It returns the reason why there was no attempt, or 0.
-func (c *call) attemptInTurn(ctx context.Context, fn func(context.Context) error) Reason {
-	got, reason := c.waitInLine(ctx)
-	if reason != 0 {
-		return reason
-	}
-	if got == tokenPermit {
-		c.episode.tokens++
-	}
-	worked := false
-	defer func() { // also after a panic, or the retry would count as running for ever
-		refunded := got == tokenPermit && c.episode.tokens == 0 // by a new episode
-		if c.Throttle.line.finish(worked && !refunded) && got == tokenPermit {
-			c.episode.tokens--
-		}
-	}()
-	c.attempt(ctx, fn)
-	worked = c.last.Err == nil || c.last.NotReady
-	return 0
-}
-
-// waitInLine returns the retry's permit, or the reason why it got none.
-func (c *call) waitInLine(ctx context.Context) (got permit, _ Reason) {
-	line := &c.Throttle.line
-	w := line.join(c.Clock)
-	if w == nil {
-		return tokenPermit, 0
-	}
-	defer func() {
-		if got == noPermit {
-			line.leave(w)
-		}
-	}()
-	c.watch.read()
-	for joined := c.watch.now; ; {
-		switch c.mayWait(ctx, 0) {
-		case ReasonCanceled:
-			return noPermit, ReasonCanceled
-		case ReasonDeadline:
-			c.cause = context.DeadlineExceeded // the context's own timer may be a moment behind ours
-			return noPermit, ReasonThrottled
-		case ReasonBudget:
-			return noPermit, ReasonThrottled
-		}
-		var untilProbe time.Duration
-		got, untilProbe = line.check(w)
-		switch patience := c.ThrottleWait - (c.watch.now - joined); {
-		case got != noPermit:
-			return got, 0
-		case patience <= 0:
-			return noPermit, ReasonThrottled
-		case c.untilWarning() <= 0:
-			c.warn(ctx)
-		default:
-			c.watch.sleep(ctx, min(patience, untilProbe, c.untilWarning(), c.timeLeft(ctx).least()), w.wake)
-		}
-	}
 }
 
 // mayWait returns 0 if an attempt could still start after d.
@@ -289,7 +234,11 @@ func (c *call) mayWait(ctx context.Context, d time.Duration) Reason {
 	if reason := c.contextEnded(ctx); reason != 0 {
 		return reason
 	}
-	return c.timeLeft(ctx).forbids(d)
+	reason := c.timeLeft(ctx).forbids(d)
+	if reason == 0 && c.shuttingDown() {
+		return ReasonShutdown
+	}
+	return reason
 }
 
 // untilWarning returns the time until the episode's warning, or limit.None if

@@ -73,13 +73,23 @@ func (p Policy) ClassOf(err error) Class {
 		return ClassUnknown
 	}
 	err = inspect.Translate(p.Translate, err)
-	return p.classify(err, inspect.Of(err))
+	return p.classify(err, inspect.Of(err), inLoop)
 }
 
-func (p *Policy) classify(err error, f *inspect.Facts) Class {
+// venue says where the waiting is done.
+type venue bool
+
+const (
+	inLoop  venue = false // Do
+	inQueue venue = true  // a job queue, with Next
+)
+
+func (p *Policy) classify(err error, f *inspect.Facts, where venue) Class {
 	switch {
-	case f.Stop, f.OutcomeUnknown && !p.RetryOutcomeUnknown:
+	case p.mustStop(f):
 		return ClassPermanent
+	case f.Later != 0 && (where == inQueue || p.patient()):
+		return p.classifyLater(err)
 	case f.Mark != inspect.Unknown:
 		return Class(f.Mark)
 	case f.NotReady:
@@ -88,7 +98,15 @@ func (p *Policy) classify(err error, f *inspect.Facts) Class {
 	if class := p.Classify.opinion(err); class != ClassUnknown {
 		return class
 	}
+	if f.Canceled && where == inQueue { // the worker was stopped, which says nothing of the job
+		return ClassTransient
+	}
 	return Class(f.BuiltIn)
+}
+
+// mustStop reports whether the error ends the loop ahead of all marks and classifiers.
+func (p *Policy) mustStop(f *inspect.Facts) bool {
+	return f.Stop || f.OutcomeUnknown && !p.RetryOutcomeUnknown
 }
 
 // isPoll reports whether a failure that got this class is a poll.

@@ -14,7 +14,7 @@ const minPollWait = time.Millisecond
 
 // decide is the one decision behind Do, Next and Schedule: after this failure,
 // how long to wait, or why to give up. It reads no clock and does no I/O.
-func (p *Policy) decide(ep *episode, failed *Attempt, hint time.Duration, left timeLeft) (time.Duration, Reason) {
+func (p *Policy) decide(ep *episode, failed *Attempt, h hint, left timeLeft) (time.Duration, Reason) {
 	switch spent := left.spent(); {
 	case spent != 0:
 		return 0, spent
@@ -22,21 +22,23 @@ func (p *Policy) decide(ep *episode, failed *Attempt, hint time.Duration, left t
 		return 0, ReasonPermanent
 	case !failed.NotReady && p.outOfAttempts(failed.Number-ep.polled):
 		return 0, ReasonAttempts
-	case hint > 0 && hint > p.maxRetryAfter():
-		return 0, ReasonRetryAfter
-	case p.ReconnectAtOnce && failed.Number == 1 && failed.Class == ClassDropped && hint == 0 && !ep.mustWait && !failed.NotReady:
+	case p.ReconnectAtOnce && failed.Number == 1 && failed.Class == ClassDropped && h.wait == 0 && !ep.mustWait && !failed.NotReady:
 		return 0, 0
 	}
 
 	ep.waits++
 	ceiling := p.maxDelay()
 	nominal := max(0, min(p.backoff().Delay(ep.waits, *failed), ceiling))
+	if p.tooLong(h, nominal) {
+		return 0, ReasonRetryAfter
+	}
 	wait := p.jittered(nominal, ep.previous, ceiling)
 	ep.previous = wait
-	if hint > 0 {
-		wait = max(wait, p.spreadHint(hint, left))
+	if h.wait > 0 {
+		longest := p.maxRetryAfter(h.usualLimit)
+		wait = max(wait, p.spreadHint(h.wait, longest, left))
 		if left.forbids(wait) != 0 { // jitter must not cost a retry that the server has offered
-			wait = p.spreadHint(max(hint, nominal), left)
+			wait = p.spreadHint(max(h.wait, nominal), longest, left)
 		}
 	}
 	if failed.NotReady {
@@ -67,11 +69,11 @@ func (p Policy) Next(failed Attempt) (wait time.Duration, giveUp error) {
 
 	failed.Err = inspect.Translate(p.Translate, failed.Err)
 	f := inspect.Of(failed.Err)
-	failed.Name, failed.Class = p.Name, p.classify(failed.Err, f)
+	failed.Name, failed.Class = p.Name, p.classify(failed.Err, f, inQueue)
 	failed.NotReady = isPoll(f, failed.Class)
 	failed.Elapsed = max(0, failed.Elapsed) // the clocks of a queue's machines may disagree
 	ep := episode{waits: failed.Number - 1, mustWait: true}
-	wait, reason := p.decide(&ep, &failed, f.Hint, timeLeft{p.budgetLeft(failed.Elapsed), limit.None})
+	wait, reason := p.decide(&ep, &failed, hint{f.Hint, queueRetryAfter}, timeLeft{p.budgetLeft(failed.Elapsed), limit.None})
 	if reason != 0 {
 		return 0, &Error{Name: p.Name, Reason: reason, Attempts: failed.Number, Elapsed: failed.Elapsed, Err: failed.Err}
 	}

@@ -93,6 +93,7 @@ func TestNextAgreesWithDo(t *testing.T) {
 	for seed := range uint64(2000) {
 		r := seeded(seed)
 		p, steps := randomPolicy(r), randomSteps(r)
+		p.MaxRetryAfter = max(p.MaxRetryAfter, minute) // their defaults differ
 		p.Rand = seeded(seed).Float64
 		tr := play(p, steps...)
 

@@ -43,12 +43,15 @@ func init() {
 		if !ok {
 			return inspect.GaveUp{}, false
 		}
-		return inspect.GaveUp{Err: e.Err, Throttled: e.Reason == ReasonThrottled}, true
+		return inspect.GaveUp{Err: e.Err, Later: e.Reason.later()}, true
 	}
 }
 
 // Error says why the policy gave up, and what failed.
 func (e *Error) Error() string {
+	if e == nil {
+		return "<nil>"
+	}
 	var b strings.Builder
 	if e.Name != "" {
 		b.WriteString(e.Name + ": ")
@@ -69,13 +72,21 @@ func (e *Error) Error() string {
 }
 
 // Unwrap returns Err.
-func (e *Error) Unwrap() error { return e.Err }
+func (e *Error) Unwrap() error {
+	if e == nil { // a typed nil must not panic inside somebody's errors.As
+		return nil
+	}
+	return e.Err
+}
 
 // Is matches the error and the cause of a context that ended. ReasonDeadline and
 // ReasonBudget match context.DeadlineExceeded also when the call stopped early.
 // ErrOutcomeUnknown also matches where the built-in knowledge reads that in Err,
 // as in a MongoDB commit whose answer was lost.
 func (e *Error) Is(target error) bool {
+	if e == nil {
+		return false
+	}
 	return target == context.DeadlineExceeded && e.outOfTime() ||
 		target == ErrOutcomeUnknown && inspect.Of(e.Err).OutcomeUnknown ||
 		target == context.Canceled && e.Reason == ReasonCanceled ||
@@ -85,7 +96,7 @@ func (e *Error) Is(target error) bool {
 // Timeout reports whether the call ran out of time, or ended on an attempt that
 // did. It keeps url.Error and os.IsTimeout truthful about what they wrap.
 func (e *Error) Timeout() bool {
-	if e.Reason == ReasonCanceled {
+	if e == nil || e.Reason == ReasonCanceled {
 		return false
 	}
 	return e.outOfTime() || e.cause == context.DeadlineExceeded || inspect.Of(e.Err).Timeout()
@@ -106,6 +117,7 @@ const (
 	ReasonCanceled                     // the context was cancelled
 	ReasonRetryAfter                   // the server asked for more than MaxRetryAfter
 	ReasonThrottled                    // the Throttle had no token
+	ReasonShutdown                     // Shutdown was closed, here or in an inner loop
 )
 
 var reasonTexts = map[Reason]struct{ label, phrase string }{
@@ -116,15 +128,27 @@ var reasonTexts = map[Reason]struct{ label, phrase string }{
 	ReasonCanceled:   {"canceled", "canceled"},
 	ReasonRetryAfter: {"retry_after", "server asked for too long a wait"},
 	ReasonThrottled:  {"throttled", "retries throttled"},
+	ReasonShutdown:   {"shutdown", "shutting down"},
 }
 
 // String returns a word fit for a metric label: "permanent", "attempts",
-// "budget", "deadline", "canceled", "retry_after" or "throttled".
+// "budget", "deadline", "canceled", "retry_after", "throttled" or "shutdown".
 func (r Reason) String() string {
 	if text, ok := reasonTexts[r]; ok {
 		return text.label
 	}
 	return "Reason(" + strconv.Itoa(int(r)) + ")"
+}
+
+// later says whether the reason is about the time, and not about the work.
+func (r Reason) later() inspect.Later {
+	switch r {
+	case ReasonThrottled:
+		return inspect.Throttled
+	case ReasonShutdown:
+		return inspect.ShutDown
+	}
+	return 0
 }
 
 func (r Reason) phrase() string { return cmp.Or(reasonTexts[r].phrase, r.String()) }

@@ -49,8 +49,8 @@ func TestTimeoutsLookLikeTimeouts(t *testing.T) {
 }
 
 func TestLabels(t *testing.T) {
-	assert.Equal(t, "[Reason(0) permanent attempts budget deadline canceled retry_after throttled Reason(8)]",
-		fmt.Sprint([]retry.Reason{0, 1, 2, 3, 4, 5, 6, 7, 8}))
+	assert.Equal(t, "[Reason(0) permanent attempts budget deadline canceled retry_after throttled shutdown Reason(9)]",
+		fmt.Sprint([]retry.Reason{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}))
 	assert.Equal(t, "[Class(-1) unknown transient dropped overloaded permanent Class(5)]",
 		fmt.Sprint([]retry.Class{-1, 0, 1, 2, 3, 4, 5}))
 }

@@ -126,10 +126,10 @@ const hintSpread = 0.2
 
 // spreadHint lengthens a hint a little, since the server told everyone the same.
 // It takes at most half of the time to spare, so that the attempt has the rest.
-func (p *Policy) spreadHint(hint time.Duration, left timeLeft) time.Duration {
+func (p *Policy) spreadHint(hint, longest time.Duration, left timeLeft) time.Duration {
 	if p.jitterIsOff() {
 		return hint
 	}
-	room := max(0, min(scale(hint, hintSpread), p.maxRetryAfter()-hint, (left.least()-hint)/2))
+	room := max(0, min(scale(hint, hintSpread), longest-hint, (left.least()-hint)/2))
 	return hint + min(room, scale(room, p.random()))
 }

@@ -51,7 +51,7 @@ func (l logger) recovered(ctx context.Context, attempts int, elapsed time.Durati
 
 func (l logger) gaveUp(ctx context.Context, e *Error) {
 	level := slog.LevelError
-	if e.Reason == ReasonCanceled || e.Reason == ReasonPermanent && e.Attempts == 1 {
+	if e.Reason == ReasonCanceled || e.Reason == ReasonShutdown || e.Reason == ReasonPermanent && e.Attempts == 1 {
 		level = slog.LevelInfo // nothing was wrong that the caller does not know
 	}
 	if !l.enabled(ctx, level) {

@@ -145,15 +145,18 @@ type Policy struct {
 
 	// Rand returns numbers in [0, 1) for jitter. Nil means math/rand/v2.
 	Rand func() float64
+
+	// Shutdown, once closed, ends the retries without cancelling the attempt that is
+	// running. Nil means never.
+	Shutdown <-chan struct{}
 }
 
 // Unlimited is the MaxAttempts that sets no limit.
 const Unlimited int = -1
 
 const (
-	defaultAttempts   = 5
-	defaultCapFactor  = 30
-	defaultRetryAfter = time.Minute
+	defaultAttempts  = 5
+	defaultCapFactor = 30
 )
 
 // Unattended returns a policy for a scheduled transfer that nobody watches:
@@ -203,12 +206,14 @@ func (p *Policy) maxDelay() time.Duration {
 	return limit.None
 }
 
-func (p *Policy) maxRetryAfter() time.Duration {
-	if p.MaxRetryAfter > 0 {
-		return p.MaxRetryAfter
+func (p *Policy) shuttingDown() bool {
+	if p.Shutdown == nil {
+		return false
 	}
-	if ceiling := p.maxDelay(); p.MaxDelay > 0 || ceiling != limit.None {
-		return max(defaultRetryAfter, ceiling)
+	select {
+	case <-p.Shutdown:
+		return true
+	default:
+		return false
 	}
-	return defaultRetryAfter
 }

@@ -78,7 +78,7 @@ func TestLongestDurationsAreValidAndHarmless(t *testing.T) {
 
 func TestLongestHintThatIsHonoured(t *testing.T) {
 	for hint, p := range map[time.Duration]retry.Policy{
-		minute:     {Backoff: retry.Fixed(hour)},
+		minute:     {Backoff: retry.Fixed(sec)},
 		2 * minute: {MaxRetryAfter: 2 * minute, MaxDelay: hour},
 		5 * minute: {Backoff: retry.Exponential{Base: 10 * sec}},
 		hour:       {MaxDelay: hour},

@@ -95,6 +95,7 @@ func (p *Policy) loop(ctx context.Context, fn func(context.Context) error, start
 		}
 		c.notifyRetry(ctx, wait)
 		if reason := c.wait(ctx, wait); reason != 0 {
+			c.returnToken()
 			return c.giveUp(ctx, reason)
 		}
 		if c.ThrottleWait == 0 || !c.needsToken() {

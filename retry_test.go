@@ -65,6 +65,7 @@ func TestFirstReasonThatHoldsEndsTheCall(t *testing.T) {
 	clock := retrytest.NewClock()
 	p := retry.Policy{
 		MaxAttempts: 1, Budget: sec, Backoff: retry.Fixed(hour), Jitter: retry.NoJitter(), Throttle: empty, Clock: clock,
+		MaxRetryAfter: minute,
 	}
 	err, cancels, deadline := retry.Permanent(retry.WithRetryAfter(errFlaky, 2*minute)), true, 30*minute
 

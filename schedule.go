@@ -47,7 +47,7 @@ func (p Policy) Schedule() Schedule {
 	for row := (ScheduleRow{Attempt: 1}); s.Reason == 0 && len(s.Rows) < maxScheduleRows; row.Attempt++ {
 		s.Rows = append(s.Rows, row)
 		failed := Attempt{Name: p.Name, Number: row.Attempt, Err: errScheduled, Elapsed: row.At}
-		row.Wait, s.Reason = p.decide(&ep, &failed, 0, timeLeft{p.budgetLeft(row.At), limit.None})
+		row.Wait, s.Reason = p.decide(&ep, &failed, hint{}, timeLeft{p.budgetLeft(row.At), limit.None})
 		row.MinWait, row.MaxWait = jitterBounds(
 			jitter.Apply(row.Wait, row.MinWait, 0), jitter.Apply(row.Wait, row.MaxWait, almostOne), p.maxDelay())
 		row.At += min(row.Wait, limit.None-row.At)

@@ -41,8 +41,9 @@ func (s *stopwatch) read() {
 	}
 }
 
-// sleep waits for d, or until ctx ends or wake, which may be nil, has a value. It leaves no system timer running.
-func (s *stopwatch) sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+// sleep waits for d, or until ctx ends or one of the channels, which may be nil,
+// is ready. It leaves no system timer running.
+func (s *stopwatch) sleep(ctx context.Context, d time.Duration, wake, shutdown <-chan struct{}) {
 	if d <= 0 || limit.Err(ctx) != nil {
 		return
 	}
@@ -60,6 +61,7 @@ func (s *stopwatch) sleep(ctx context.Context, d time.Duration, wake <-chan stru
 	select {
 	case <-fired:
 	case <-wake:
+	case <-shutdown:
 	case <-ctx.Done():
 	}
 	if s.timer != nil {

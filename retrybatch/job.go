@@ -72,6 +72,7 @@ const defaultStepAttempts = 3
 // it the outer loop's *retry.Error, if that gave up, and then each Failure's Err.
 // For an invalid Job it wraps [retry.ErrInvalidPolicy], and every item is Pending.
 func (j Job[C, T]) Run(ctx context.Context, items []T) (Report[T], error) {
+	j.Policy.Shutdown = cmp.Or(j.Policy.Shutdown, j.Step.Shutdown)
 	j.Step = inherit(j.Step, j.Policy)
 	r := newRun(ctx, j, items)
 	stopped := j.validate()
@@ -101,6 +102,7 @@ func (j Job[C, T]) validate() error {
 func inherit(step, outer retry.Policy) retry.Policy {
 	step.MaxAttempts = cmp.Or(step.MaxAttempts, defaultStepAttempts)
 	step.RetryOutcomeUnknown = step.RetryOutcomeUnknown || outer.RetryOutcomeUnknown
+	step.Shutdown = outer.Shutdown
 	step.Logger = cmp.Or(step.Logger, outer.Logger)
 	if step.Classify == nil {
 		step.Classify = outer.Classify

@@ -14,6 +14,7 @@ type setback struct {
 	err   error
 	class retry.Class
 
+	putOff  bool         // a loop inside Do was throttled or shut down
 	healthy bool         // Do ran for Policy.ResetAfter, and was not cut
 	endsJob retry.Reason // why the outer loop must not go on, if it must not
 }

@@ -21,9 +21,10 @@ type run[C, T any] struct {
 	queue  queue
 	report Report[T]
 
-	callerErr  func() error // Err of the context that Run was given
-	overloaded bool         // as the last connection, or try at one, found the server
-	failedHere bool         // an attempt has failed on the present connection
+	callerErr     func() error // Err of the context that Run was given
+	overloaded    bool         // as the last connection, or try at one, found the server
+	failedHere    bool         // an attempt has failed on the present connection
+	innerShutdown bool         // a loop inside Open or Do has been shut down
 
 	// A failure is judged before its loop sees it, so the policies' Translate
 	// functions are applied here, once, and not by the loops.
@@ -44,31 +45,43 @@ func (r *run[C, T]) connectUntilDone(ctx context.Context) error {
 	outer := r.Policy
 	outer.ResetAfter = 0
 	return outer.Do(ctx, func(ctx context.Context) error {
-		unfinished := len(r.queue.entries)
-		conn, err := r.open(ctx)
-		if err != nil {
-			err = inspect.Translate(r.translateOpen, err)
-			if !ended(ctx, r.Policy.Clock) {
-				r.overloaded = r.Policy.ClassOf(err) == retry.ClassOverloaded
-			}
-			return err
-		}
-		defer conn.close()
-		r.failedHere = false
-
-		var s *setback
-		conn.watch(ctx, func() { s = r.sendAll(ctx, conn) })
-		if s == nil {
+		failure := r.connect(ctx)
+		if failure == nil {
 			return nil
 		}
-		err, r.overloaded = s.err, s.class == retry.ClassOverloaded
-		if s.healthy || len(r.queue.entries) < unfinished {
-			err = retry.Progress(err)
-		}
-		// The Step's opinion stands. An error that its classifier excuses must not
-		// turn permanent out here, and so end the job for all.
-		return &steer.Failure{Err: err, Class: inspect.Class(s.class), FromInnerLoop: true, Reason: int(s.endsJob)}
+		failure.Endless = r.Policy.MaxAttempts == retry.Unlimited && r.Policy.ResetAfter > 0
+		return failure
 	})
+}
+
+// connect is one attempt of the outer loop. It returns nil once the queue is empty.
+func (r *run[C, T]) connect(ctx context.Context) *steer.Failure {
+	if r.shuttingDown() {
+		return notStarted()
+	}
+	unfinished := len(r.queue.entries)
+	conn, err := r.open(ctx)
+	if err != nil {
+		return r.judgeOpen(ctx, inspect.Translate(r.translateOpen, err))
+	}
+	defer conn.close()
+	r.failedHere = false
+
+	var s *setback
+	conn.watch(ctx, func() { s = r.sendAll(ctx, conn) })
+	if s == nil {
+		return nil
+	}
+	if r.innerShutdown {
+		s.endsJob = retry.ReasonShutdown
+	}
+	err, r.overloaded = s.err, s.class == retry.ClassOverloaded
+	if s.healthy || len(r.queue.entries) < unfinished {
+		err = retry.Progress(err)
+	}
+	// The Step's opinion stands. An error that its classifier excuses must not
+	// turn permanent out here, and so end the job for all.
+	return &steer.Failure{Err: err, Class: inspect.Class(s.class), FromInnerLoop: true, Reason: int(s.endsJob)}
 }
 
 // sendAll works through the queue until it is empty, or the connection is of no more use.
@@ -77,8 +90,14 @@ func (r *run[C, T]) sendAll(ctx context.Context, conn connection[C]) *setback {
 		if err := ctx.Err(); err != nil {
 			return because(err)
 		}
+		if r.shuttingDown() {
+			return shutDown()
+		}
 		switch v, last, err := r.send(ctx, conn); v {
 		case notTried:
+			if r.shuttingDown() {
+				return shutDown()
+			}
 			return because(errors.Unwrap(err))
 		case done, doneAndReconnect:
 			r.report.Done = append(r.report.Done, r.items[r.queue.pop().index])
@@ -128,7 +147,7 @@ func (r *run[C, T]) fail(ctx context.Context, e entry, err error) {
 // settle sorts what is left in the queue into Failed and Pending.
 func (r *run[C, T]) settle(ctx context.Context, stopped error) {
 	gaveUp, ok := stopped.(*retry.Error)
-	blameless := !ok || ended(ctx, r.Policy.Clock) || gaveUp.Reason == retry.ReasonDeadline || r.overloaded
+	blameless := !ok || ended(ctx, r.Policy.Clock) || gaveUp.Reason == retry.ReasonDeadline || r.overloaded || r.shuttingDown()
 
 	slices.SortFunc(r.queue.entries, func(a, b entry) int { return cmp.Compare(a.index, b.index) })
 	for _, e := range r.queue.entries {

@@ -13,12 +13,20 @@ import (
 // verdict on the last attempt, that attempt's failure, and the loop's error.
 func (r *run[C, T]) send(session context.Context, conn connection[C]) (v verdict, last setback, stop error) {
 	stop = r.Step.Do(session, func(ctx context.Context) error {
+		if v == notTried && r.shuttingDown() { // a loop makes its first attempt even so
+			unsent := notStarted()
+			unsent.RetriedElsewhere = true
+			return unsent
+		}
 		if v, last = r.attempt(ctx, conn); last.err == nil {
 			return nil
 		}
 		steered := &steer.Failure{Err: last.err, RetriedElsewhere: v.passesToOuterLoop()}
 		if v.endsStep() {
 			steered.Reason = int(retry.ReasonPermanent)
+		}
+		if last.putOff {
+			steered.Class = inspect.Class(last.class)
 		}
 		return steered
 	})
@@ -50,8 +58,8 @@ func (r *run[C, T]) attempt(ctx context.Context, conn connection[C]) (verdict, s
 
 	err = inspect.Translate(r.translateItem, err)
 	cut := !open || ended(ctx, r.Step.Clock)
-	v, class := r.judge(err, cut)
+	v, s := r.judge(err, cut)
 	r.failedHere = true
-	healthy := !cut && r.Policy.ResetAfter > 0 && now(r.Policy.Clock).Sub(began) >= r.Policy.ResetAfter
-	return v, setback{err: err, class: class, healthy: healthy}
+	s.healthy = !cut && r.Policy.ResetAfter > 0 && now(r.Policy.Clock).Sub(began) >= r.Policy.ResetAfter
+	return v, s
 }

@@ -1,11 +1,14 @@
 package retrybatch
 
 import (
+	"context"
 	"net/textproto"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/inspect"
+	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/steer"
 )
 
 // verdict is what follows an attempt at an item.
@@ -31,29 +34,58 @@ func (v verdict) endsStep() bool { return v == reconnect || v == parkAndReconnec
 // passesToOuterLoop reports whether the item passes to the outer loop when the inner one ends.
 func (v verdict) passesToOuterLoop() bool { return v == retryItem || v == reconnect }
 
-// judge says what follows a failure, and its class for the outer loop. cut says
-// that a context ended during the attempt.
-func (r *run[C, T]) judge(err error, cut bool) (verdict, retry.Class) {
-	f, class := inspect.Of(err), r.classOf(err, cut)
-	connectionLost := cut || class == retry.ClassDropped || class == retry.ClassOverloaded
-	if class == retry.ClassPermanent && f.Stop { // which ends the Step alone
-		class = r.classOf(&retry.Error{Err: err}, cut)
-		connectionLost = cut || class != retry.ClassPermanent
+// judge says what follows a failure, and what the outer loop would hear of it. cut
+// says that a context ended during the attempt.
+func (r *run[C, T]) judge(err error, cut bool) (verdict, setback) {
+	f, s := inspect.Of(err), setback{err: err, class: r.classOf(err, cut)}
+	connectionLost := cut || s.class == retry.ClassDropped || s.class == retry.ClassOverloaded
+	if s.class == retry.ClassPermanent && f.Stop { // which ends the Step alone
+		s.class = r.classOf(&retry.Error{Err: err}, cut)
+		connectionLost = cut || s.class != retry.ClassPermanent
 	}
 	unknown := !r.Policy.RetryOutcomeUnknown && f.OutcomeUnknown
-	switch {
-	case connectionLost && (unknown || class == retry.ClassPermanent):
-		return parkAndReconnect, class
-	case connectionLost:
-		return reconnect, class
-	case unknown:
-		return parkIfStepEnds, class
-	case r.failedHere && blamesSession(err) && !f.Stop && !f.OutcomeUnknown && f.Mark != inspect.Permanent:
-		return reconnect, retry.ClassDropped
-	case class == retry.ClassPermanent:
-		return park, class
+	if f.Later != 0 && s.class != retry.ClassPermanent {
+		// Not overloaded: that would leave the item Pending for ever, if it is the
+		// item itself that uses up the client's retries.
+		s.class, s.putOff = retry.ClassTransient, true
+		r.innerShutdown = f.Later == inspect.ShutDown
 	}
-	return retryItem, class
+	switch {
+	case connectionLost && (unknown || s.class == retry.ClassPermanent):
+		return parkAndReconnect, s
+	case connectionLost:
+		return reconnect, s
+	case unknown:
+		return parkIfStepEnds, s
+	case r.failedHere && blamesSession(err) && !f.Stop && !f.OutcomeUnknown && f.Mark != inspect.Permanent:
+		s.class = retry.ClassDropped
+		return reconnect, s
+	case s.class == retry.ClassPermanent:
+		return park, s
+	}
+	return retryItem, s
+}
+
+// judgeOpen prepares a failure of Open for the outer loop.
+func (r *run[C, T]) judgeOpen(ctx context.Context, err error) *steer.Failure {
+	failure, class := &steer.Failure{Err: err}, patient(r.Policy).ClassOf(err)
+	if later := inspect.Of(err).Later; later != 0 {
+		failure.Class = inspect.Class(class)
+		if later == inspect.ShutDown && class != retry.ClassPermanent {
+			r.innerShutdown, failure.Reason = true, int(retry.ReasonShutdown)
+		}
+	}
+	if !ended(ctx, r.Policy.Clock) {
+		r.overloaded = class == retry.ClassOverloaded
+	}
+	return failure
+}
+
+// patient returns p without the limits that make it stop at a throttled inner loop.
+// A job must not, as that would park its items or end it.
+func patient(p retry.Policy) retry.Policy {
+	p.MaxRetryAfter, p.Budget = limit.None, 0
+	return p
 }
 
 func (r *run[C, T]) classOf(err error, cut bool) retry.Class {
@@ -61,7 +93,7 @@ func (r *run[C, T]) classOf(err error, cut bool) retry.Class {
 		return retry.ClassTransient
 	}
 	// An unknown outcome hides the class, which still tells of the connection.
-	step := r.Step
+	step := patient(r.Step)
 	step.RetryOutcomeUnknown = true
 	if cut { // closing the connection under a client makes it say anything, so only a mark counts
 		step.Classify = alwaysTransient

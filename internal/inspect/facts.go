@@ -14,12 +14,20 @@ type Facts struct {
 
 	BuiltIn Class         // the verdict of the built-in table
 	Hint    time.Duration // the outermost request to wait
-	flags   recognize.Flags
+
+	// Canceled says that BuiltIn is Permanent only because the work was cancelled.
+	Canceled bool
+
+	flags recognize.Flags
 }
 
 // Remarks is what the library's own marks and errors say.
 type Remarks struct {
 	Mark Class // the outermost class mark
+
+	// Later is set if Mark is Permanent only because an inner loop found this a bad
+	// time. The work itself may be fine, so whoever can afford to wait tries again.
+	Later Later
 
 	OutcomeUnknown bool
 	realFailure    bool // some part says more than that the context ended
@@ -27,6 +35,9 @@ type Remarks struct {
 	// The first loop that sees one of these uses it up.
 	Progress, Stop, NotReady bool
 }
+
+// NeverAgain reports whether the error is marked permanent, and not merely put off.
+func (r *Remarks) NeverAgain() bool { return r.Mark == Permanent && r.Later == 0 }
 
 // Of gathers the facts about err, which may be nil.
 func Of(err error) *Facts { return OfAttempt(err, nil) }
@@ -42,9 +53,16 @@ func OfAttempt(err, cause error) *Facts {
 func (f *Facts) gather(err, cause error) {
 	w := walker{cause: cause}
 	v := w.walk(err, place{}, &f.Remarks)
-	f.BuiltIn, f.Hint, f.flags = Class(v.Class()), v.Hint, v.Flags
+	class := v.Class()
+	f.BuiltIn, f.Canceled = publicClass[class], class == recognize.Canceled
+	f.Hint, f.flags = v.Hint, v.Flags
 	// What was left unread might say that the work took effect.
 	f.OutcomeUnknown = f.OutcomeUnknown || v.Has(recognize.OutcomeUnknown) || w.Incomplete
+}
+
+var publicClass = [...]Class{
+	recognize.Unknown: Unknown, recognize.Transient: Transient, recognize.Dropped: Dropped,
+	recognize.Overloaded: Overloaded, recognize.Canceled: Permanent, recognize.Permanent: Permanent,
 }
 
 // Has reports whether the table gave some part of the error one of the flags.

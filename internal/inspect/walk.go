@@ -27,7 +27,7 @@ func (w *walker) walk(err error, at place, r *Remarks) (v recognize.Verdict) {
 	var isLoop bool
 	branches := w.Chain(err, int(at.depth), func(err error) bool {
 		if m, ok := err.(*marked); ok {
-			r.add(&Remarks{Mark: m.mark.Class, Progress: m.mark.Progress, Stop: m.mark.Stop})
+			r.add(&Remarks{Mark: m.mark.Class, Later: m.mark.later, Progress: m.mark.Progress, Stop: m.mark.Stop})
 			v.Hint = cmp.Or(v.Hint, m.mark.Hint)
 			return true
 		}
@@ -54,6 +54,9 @@ func (w *walker) walk(err error, at place, r *Remarks) (v recognize.Verdict) {
 	default:
 		r.realFailure = !at.inContextEnd
 	}
+	if r.Later != 0 { // what the table says of the cause was for the inner loop to judge
+		v = v.As(recognize.Overloaded)
+	}
 	return v
 }
 
@@ -70,8 +73,9 @@ func (w *walker) walkInnerLoop(loop GaveUp, at place, r *Remarks) recognize.Verd
 		v = v.As(recognize.Transient)
 	}
 	inner.Progress, inner.Stop, inner.NotReady = false, false, false
-	if loop.Throttled { // or the outer loop would undo the Throttle
-		inner.Mark = Permanent
+	if loop.Later != 0 && !inner.NeverAgain() {
+		// The mark stops a loop that would not wait long, or it would undo the Throttle.
+		inner.Mark, inner.Later = Permanent, max(inner.Later, loop.Later)
 	}
 	r.add(&inner)
 	return v
@@ -80,14 +84,21 @@ func (w *walker) walkInnerLoop(loop GaveUp, at place, r *Remarks) recognize.Verd
 // walkJoin walks the branches of a join, where the gravest mark wins.
 func (w *walker) walkJoin(branches []error, at place, r *Remarks) (v recognize.Verdict) {
 	var all, one Remarks // declared in the loop, one would escape to the heap
+	never, markedRetryable := false, false
 	at.depth++
 	for _, branch := range branches {
 		if branch != nil {
 			one = Remarks{}
 			v = v.Beside(w.walk(branch, at, &one))
-			all.Mark = max(all.Mark, one.Mark)
+			never = never || one.NeverAgain()
+			markedRetryable = markedRetryable || one.Mark != Unknown && one.Mark != Permanent
+			all.Mark, all.Later = max(all.Mark, one.Mark), max(all.Later, one.Later)
 			all.add(&one)
 		}
+	}
+	// As in any join, a mark outranks the table.
+	if never || all.Later != 0 && !markedRetryable && v.Class() == recognize.Permanent {
+		all.Later = 0
 	}
 	r.add(&all)
 	return v
@@ -95,7 +106,9 @@ func (w *walker) walkJoin(branches []error, at place, r *Remarks) (v recognize.V
 
 // add combines r with the remarks in what it wraps.
 func (r *Remarks) add(inner *Remarks) {
-	r.Mark = cmp.Or(r.Mark, inner.Mark)
+	if r.Mark == Unknown {
+		r.Mark, r.Later = inner.Mark, inner.Later
+	}
 	r.OutcomeUnknown = r.OutcomeUnknown || inner.OutcomeUnknown
 	r.realFailure = r.realFailure || inner.realFailure
 	r.Progress = r.Progress || inner.Progress

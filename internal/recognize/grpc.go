@@ -28,7 +28,7 @@ func readGRPCText(msg string) Verdict {
 		class = Permanent
 	}
 	if name == "Unavailable" && grpcHandshakeRefused(desc) {
-		class = Permanent
+		return code(Permanent).with(Transport)
 	}
 	return code(class)
 }
@@ -42,7 +42,9 @@ func grpcClass(name string) (class Class, known bool) {
 		return Overloaded, true
 	case "unavailable", "aborted", "deadlineexceeded":
 		return Transient, true
-	case "canceled", "cancelled", "invalidargument", "notfound", "alreadyexists", "permissiondenied",
+	case "canceled", "cancelled":
+		return Canceled, true
+	case "invalidargument", "notfound", "alreadyexists", "permissiondenied",
 		"failedprecondition", "outofrange", "unimplemented", "dataloss", "unauthenticated":
 		return Permanent, true
 	}

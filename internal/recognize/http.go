@@ -75,14 +75,14 @@ const unwritableURL = "net/http: can't write control character in Request.URL"
 
 var httpTexts = []text{
 	// Requests that net/http refuses to send.
-	{starts: `unsupported protocol scheme "`, class: Permanent, flags: neverSent},
-	{starts: "http: server gave HTTP response to HTTPS client", class: Permanent, flags: neverSent},
-	{starts: "http: no Host in request URL", class: Permanent, flags: neverSent},
-	{starts: "http: nil Request.", class: Permanent, flags: neverSent},
-	{starts: "net/http: invalid header ", class: Permanent, flags: neverSent},
-	{starts: "net/http: invalid trailer ", class: Permanent, flags: neverSent},
-	{starts: "net/http: invalid method ", class: Permanent, flags: neverSent},
-	{starts: unwritableURL, class: Permanent, flags: neverSent},
+	{starts: `unsupported protocol scheme "`, class: Permanent, flags: neverSent | Transport},
+	{starts: "http: server gave HTTP response to HTTPS client", class: Permanent, flags: neverSent | Transport},
+	{starts: "http: no Host in request URL", class: Permanent, flags: neverSent | Transport},
+	{starts: "http: nil Request.", class: Permanent, flags: neverSent | Transport},
+	{starts: "net/http: invalid header ", class: Permanent, flags: neverSent | Transport},
+	{starts: "net/http: invalid trailer ", class: Permanent, flags: neverSent | Transport},
+	{starts: "net/http: invalid method ", class: Permanent, flags: neverSent | Transport},
+	{starts: unwritableURL, class: Permanent, flags: neverSent | Transport},
 
 	// Redirects that the client refuses to follow.
 	{starts: "stopped after ", read: readRedirectLimit},

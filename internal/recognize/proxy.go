@@ -6,7 +6,7 @@ import "strings"
 // the reason phrase. Anybody's error might read "Forbidden", so all but the
 // first count only beneath an error that says that an HTTP request failed.
 var connectRefusals = func() []text {
-	texts := spellings("Proxy Authentication Required", text{class: Permanent, flags: neverSent})
+	texts := spellings("Proxy Authentication Required", text{class: Permanent, flags: neverSent | Transport})
 	for _, refusal := range [...]struct {
 		phrase string
 		status int
@@ -21,7 +21,7 @@ var connectRefusals = func() []text {
 			if above&httpRequest == 0 {
 				return Verdict{}
 			}
-			return status(rankStatus, refusal.status, nil)
+			return status(rankStatus, refusal.status, nil).with(Transport)
 		}})...)
 	}
 	return texts

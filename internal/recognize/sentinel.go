@@ -16,12 +16,12 @@ var sentinelClasses = [...]struct {
 	err   error
 	class Class
 }{
-	{context.Canceled, Permanent},
 	{fs.ErrNotExist, Permanent},
 	{fs.ErrPermission, Permanent},
 	{exec.ErrNotFound, Permanent},
 	{exec.ErrDot, Permanent},
 	{sql.ErrNoRows, Permanent},
+	{context.Canceled, Canceled},
 	{io.EOF, Dropped},
 	{io.ErrUnexpectedEOF, Dropped},
 	{driver.ErrBadConn, Dropped},

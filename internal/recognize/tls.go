@@ -3,12 +3,12 @@ package recognize
 import "reflect"
 
 var tlsTexts = []text{
-	{starts: "tls: server selected unsupported protocol version", class: Permanent},
-	{starts: "tls: no supported versions satisfy", class: Permanent},
-	{starts: "tls: either ServerName or InsecureSkipVerify", class: Permanent},
+	{starts: "tls: server selected unsupported protocol version", class: Permanent, flags: Transport},
+	{starts: "tls: no supported versions satisfy", class: Permanent, flags: Transport},
+	{starts: "tls: either ServerName or InsecureSkipVerify", class: Permanent, flags: Transport},
 }
 
-var refusedHandshake = cause(Permanent).with(neverSent)
+var refusedHandshake = cause(Permanent).with(neverSent | Transport)
 
 func tlsType(t errorType) reader {
 	switch t.pkg {

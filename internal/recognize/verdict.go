@@ -2,8 +2,8 @@ package recognize
 
 import "time"
 
-// Class mirrors retry.Class, which cannot be imported from here. The values rise
-// with their gravity, so max settles a disagreement.
+// Class is retry.Class with one more value. The values rise with their gravity,
+// so max settles a disagreement.
 type Class int
 
 // The classes, as documented in the root package.
@@ -12,6 +12,7 @@ const (
 	Transient
 	Dropped
 	Overloaded
+	Canceled // permanent to a loop, but no fault of the work
 	Permanent
 )
 
@@ -56,13 +57,15 @@ const (
 )
 
 // Flags are the facts about an error besides its class.
-type Flags uint16
+type Flags uint32
 
 // The flags.
 const (
 	OutcomeUnknown Flags = 1 << iota // the work may have taken effect
 	Dial                             // no connection was made
 	Timeout                          // time ran out
+	Transport                        // TLS, a proxy or the client itself failed the request, so the service gave no answer
+	RateLimit                        // the other side says that this client asks too often
 	MayMatch                         // the error is plain or has an Is method, so it may match a sentinel of the caller
 
 	neverSent     // from an HTTP transport, it proves that the server saw no request
@@ -148,17 +151,26 @@ func (v Verdict) Beside(other Verdict) Verdict {
 		flags |= besideFailure
 	}
 	v.Flags, other.Flags = flags, flags
-	if a, b := v.Class(), other.Class(); b > a || b == a && other.winsTieWith(v) {
+	if a, b := weightInJoin(v.Class()), weightInJoin(other.Class()); b > a || b == a && other.winsTieWith(v) {
 		v = other
 	}
 	v.Hint = hint
 	return v
 }
 
+// weightInJoin puts a cancellation below every class but Unknown. Beside a failure
+// that has a class it only follows from that, as when a fan-out cancels its siblings.
+func weightInJoin(class Class) int {
+	if class == Canceled {
+		return 1
+	}
+	return 2 * int(class)
+}
+
 // canCauseFollowUp leaves out a failed dial, which draws no answer from anybody.
 func (v Verdict) canCauseFollowUp() bool {
 	class := v.Class()
-	return class != Unknown && class != Permanent && !v.Has(Dial)
+	return class != Unknown && class < Canceled && !v.Has(Dial)
 }
 
 // winsTieWith decides between equal classes, in favour of the verdict that no later branch can set aside.

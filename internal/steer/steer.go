@@ -24,6 +24,12 @@ type Failure struct {
 	// any Stop or ErrNotReady in it.
 	FromInnerLoop bool
 
+	// NotStarted says that the attempt called nothing, so Error.Attempts leaves it out.
+	NotStarted bool
+
+	// Endless stands in for Unlimited with ResetAfter, in the default of MaxRetryAfter.
+	Endless bool
+
 	// Reason, if not 0, is the retry.Reason with which the loop must end. Unlike
 	// retry.Stop, it leaves the class that hooks and metrics see as it is.
 	Reason int
