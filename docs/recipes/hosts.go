@@ -18,7 +18,7 @@ const forgetAfter = time.Hour
 // Make one, and share it.
 type PerHost struct {
 	Base   http.RoundTripper // nil means http.DefaultTransport
-	Policy retry.Policy      // its Throttle is replaced
+	Policy retry.Policy      // its Throttle is replaced; give it no Pacer, which all hosts would share
 
 	mu    sync.Mutex
 	hosts map[string]*host

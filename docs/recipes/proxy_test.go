@@ -69,6 +69,10 @@ func TestProxyRepeatsABodyAndKeepsTheBackendsStatus(t *testing.T) {
 	oneToken := func() retry.Policy {
 		return retry.Policy{Throttle: retry.NewThrottle(1, 0), ThrottleWait: 500 * time.Millisecond}
 	}
+	shutDownInTheWait := func() retry.Policy {
+		shutdown := make(chan struct{})
+		return retry.Policy{Shutdown: shutdown, OnRetry: func(context.Context, retry.Attempt, time.Duration) { close(shutdown) }}
+	}
 	large := strings.Repeat("x", 1<<20+1)
 	for name, tt := range map[string]struct {
 		proxied
@@ -79,6 +83,7 @@ func TestProxyRepeatsABodyAndKeepsTheBackendsStatus(t *testing.T) {
 		"a POST meets a 503":           {proxied{method: "POST", body: "order", statuses: []int{503, 200}}, 503, 503, 1},
 		"a large PUT meets a 503":      {proxied{method: "PUT", body: large, statuses: []int{503, 200}}, 503, 503, 1},
 		"the wait for a token ends":    {proxied{method: "GET", statuses: []int{429}, policy: oneToken}, 502, 429, 2},
+		"a shutdown ends the wait":     {proxied{method: "GET", statuses: []int{429}, policy: shutDownInTheWait}, 502, 429, 1},
 		"a 412 after a possible write": {proxied{method: "PUT", body: "order", header: http.Header{"If-None-Match": {"*"}}, statuses: []int{500, 412}}, 500, 502, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
