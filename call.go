@@ -28,6 +28,7 @@ type call struct {
 
 	steered steer.Failure // what retryhttp or retrybatch said of the last failure
 	failed  bool          // some attempt has failed, and was no poll
+	turn    turn
 }
 
 // attempt runs fn once, and records the result.
@@ -102,19 +103,23 @@ func (c *call) record(ctx context.Context, err error) {
 	class := c.classify(err, f, inLoop)
 	c.setLast(err, class, isPoll(f, class))
 	c.hint, c.failed = f.Hint, c.failed || !c.last.NotReady
+	if c.Throttle != nil {
+		c.turn.result = c.resultOf(ctx, f)
+	}
 	if f.Later != 0 {
 		c.meetLater(f)
 	}
 }
 
 func (c *call) recordSuccess(refund bool) {
-	if c.Logger != nil || c.OnSuccess != nil || c.AfterAttempt != nil { // nobody else wants the time
+	if c.Logger != nil || c.OnSuccess != nil || c.AfterAttempt != nil || c.hasTurn() { // nobody else wants the time
 		c.watch.read()
 	}
 	if refund {
 		c.refundTokens()
 	}
 	c.setLast(nil, ClassUnknown, false)
+	c.turn.result = resultWorked
 }
 
 // overrule adds to what an error says what the loop knows about the attempt.
@@ -271,6 +276,7 @@ func (c *call) succeed(ctx context.Context) {
 }
 
 func (c *call) giveUp(ctx context.Context, reason Reason) error {
+	c.rewardFinalResponse()
 	c.watch.read()
 	if c.contextErr(ctx) != nil {
 		c.cause = context.Cause(ctx)

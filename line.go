@@ -50,11 +50,11 @@ type line struct {
 
 	// A waiter adds to length and then looks for a token. A success adds a token and
 	// then looks at length. So one of them sees the other, and no wake-up is lost.
-	length  atomic.Int64
-	running atomic.Int64 // retries that have a permit and have not ended
+	length atomic.Int64
 
 	mu         sync.Mutex
 	head, tail *waiter
+	running    int64 // retries that have a permit and have not ended
 
 	// The time without a token is summed over the heads, as each may have its own clock.
 	starved   time.Duration // under the heads before this one
@@ -79,7 +79,7 @@ func (l *line) join(clock Clock) *waiter {
 	defer l.mu.Unlock()
 	if l.takeNow() {
 		l.starved = 0
-		l.running.Add(1)
+		l.running++
 		return nil
 	}
 	w := &waiter{clock: clock, wake: make(chan struct{}, 1), prev: l.tail}
@@ -117,32 +117,23 @@ func (l *line) leave(w *waiter) {
 		l.remove(w)
 		return
 	}
-	l.running.Add(-1)
+	l.running--
 	l.tokens.add(token) // a probe is never late, as the waiter gives itself that permit
 	l.serve()
 }
 
-// finish ends a retry that had a permit, and reports whether it earned a token.
-//
-// Successes earn a fraction of a token besides, so if each retry passed its own
-// on, ever more would run at once, and the backlog would flood the server.
-func (l *line) finish(worked bool) (earned bool) {
-	if l.length.Load() == 0 {
-		if earned = l.release(worked); earned {
-			l.add(token)
-		}
-		return earned
-	}
-	l.mu.Lock() // so that the next retry counts as running before another ends
+// finish ends a retry that had a permit, and puts a token back if passOn says so.
+// It asks under the lock, so that the next retry counts as running before another ends.
+func (l *line) finish(passOn func(running, waiting int64) bool) (passed bool) {
+	l.mu.Lock()
 	defer l.mu.Unlock()
-	if earned = l.release(worked); earned {
+	l.running--
+	if passed = passOn(l.running, l.length.Load()); passed {
 		l.tokens.add(token)
 		l.serve()
 	}
-	return earned
+	return passed
 }
-
-func (l *line) release(worked bool) bool { return l.running.Add(-1) < l.tokens.full/token && worked }
 
 // The methods below need l.mu.
 
@@ -156,7 +147,7 @@ func (l *line) admitHead(p permit) {
 	w := l.head
 	l.remove(w)
 	l.starved = 0
-	l.running.Add(1)
+	l.running++
 	w.permit = p
 	w.signal()
 }

@@ -66,17 +66,17 @@ type Policy struct {
 	// Throttle limits the retries of all the calls that share it. Nil means no limit.
 	Throttle *Throttle
 
-	// ThrottleWait is the longest that a retry waits for a token, after its
-	// backoff. Zero means that it gives up at once if there is none. It needs a Throttle.
+	// ThrottleWait is how long a retry may queue for one of the Throttle's tokens,
+	// after its backoff. Zero means that it gives up at once if there is none. It
+	// needs a Throttle.
 	//
-	// Retries wait in line, first come first served, and never past the budget or
-	// the deadline. If any of those limits ends the wait, the reason is
-	// ReasonThrottled. When the line has had no token for 1 s, its head goes without
-	// one, to see if the server is back. A retry that succeeds or is not ready
-	// passes a token on, unless burst others are still running. So the line drains
-	// about burst at a time, and slow calls need a larger burst.
+	// The queue is first come, first served. After 1 s without a token, one retry goes
+	// anyway, to see if the server is back. Retries that succeed pass their tokens on,
+	// and while most do, so do those that fail. A retry leaves the queue with
+	// ReasonThrottled after ThrottleWait, or when Budget or the context's deadline
+	// leaves too little time for an attempt.
 	//
-	// While retries wait, a policy without ThrottleWait gets no token.
+	// While retries are queued, a policy without ThrottleWait gets no token.
 	ThrottleWait time.Duration
 
 	// OnGiveUp, if set, runs once when a call fails, whatever the reason. Its

@@ -90,22 +90,29 @@ func (p *Policy) loop(ctx context.Context, fn func(context.Context) error, start
 	}
 	for c.last.Err != nil {
 		wait, reason := c.plan(ctx)
+		if reason == 0 {
+			reason = c.retry(ctx, fn, wait)
+		}
 		if reason != 0 {
-			return c.giveUp(ctx, reason)
-		}
-		c.notifyRetry(ctx, wait)
-		if reason := c.wait(ctx, wait); reason != 0 {
-			c.returnToken()
-			return c.giveUp(ctx, reason)
-		}
-		if c.ThrottleWait == 0 || !c.needsToken() {
-			c.attempt(ctx, fn)
-		} else if reason := c.attemptInTurn(ctx, fn); reason != 0 {
 			return c.giveUp(ctx, reason)
 		}
 	}
 	c.succeed(ctx)
 	return nil
+}
+
+// retry waits and makes the next attempt, or returns the reason why there was none.
+func (c *call) retry(ctx context.Context, fn func(context.Context) error, wait time.Duration) Reason {
+	defer c.endTurn(c.attempts) // also after a panic, or the Throttle would count this retry as running for ever
+	c.notifyRetry(ctx, wait)
+	if reason := c.wait(ctx, wait); reason != 0 {
+		return reason
+	}
+	if reason := c.waitForToken(ctx); reason != 0 {
+		return reason
+	}
+	c.attempt(ctx, fn)
+	return 0
 }
 
 // try runs fn once, within the limits on an attempt that starts elapsed into the call.
