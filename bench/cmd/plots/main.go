@@ -7,6 +7,10 @@
 //
 //	go test -C bench ./cmd/plots -run Hedging -v -draw "$PWD/docs/hedging.png"
 //	go test -C bench ./cmd/plots -run Storms -v -storms "$PWD/docs/overload.png"
+//
+// TestGrid tries the Throttle on several hundred more workloads:
+//
+//	go test -C bench ./cmd/plots -run Grid -v -grid
 package main
 
 import (

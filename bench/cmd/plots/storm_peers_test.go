@@ -2,8 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -17,6 +17,29 @@ import (
 	"github.com/retry/retry/bench/sim"
 )
 
+// client is the settings of a caller in the storm study. Every library gets the
+// same attempts and timeout, and waits that double from base and are jittered by 50 %.
+type client struct {
+	attempts      int
+	base, timeout time.Duration
+
+	burst int
+	ratio float64
+	wait  time.Duration
+
+	random func() float64
+}
+
+var (
+	background  = client{attempts: 5, base: time.Second, burst: 10, ratio: 0.1, wait: 30 * time.Second}
+	requestPath = client{attempts: 3, base: 50 * time.Millisecond, timeout: 500 * time.Millisecond, burst: 10, ratio: 0.1, wait: time.Second}
+)
+
+func (c client) withThrottle(burst int, ratio float64) client {
+	c.burst, c.ratio = burst, ratio
+	return c
+}
+
 // The columns of the storm study.
 const (
 	unthrottled = iota
@@ -24,55 +47,80 @@ const (
 	waitingThrottle
 )
 
-// retriers all make 5 attempts, with waits that double from 1 s and are jittered by 50 %.
 var retriers = []struct {
 	name  string
-	build func() sim.Retrier
+	build func(client) sim.Retrier
 }{
-	unthrottled:     {"No Throttle", func() sim.Retrier { return seeded(retry.Policy{}) }},
-	throttled:       {"Throttle", func() sim.Retrier { return throttle(10, 0) }},
-	waitingThrottle: {"Throttle and ThrottleWait", func() sim.Retrier { return throttle(10, 30*time.Second) }},
-	{"failsafe-go's budget", failsafeBudget},
-	{"AWS SDK's quota", awsQuota},
+	unthrottled:     {"No Throttle", func(c client) sim.Retrier { return c.policy(nil, 0).Do }},
+	throttled:       {"Throttle", func(c client) sim.Retrier { return c.policy(retry.NewThrottle(c.burst, c.ratio), 0).Do }},
+	waitingThrottle: {"Throttle and ThrottleWait", func(c client) sim.Retrier { return c.policy(retry.NewThrottle(c.burst, c.ratio), c.wait).Do }},
+	{"failsafe-go", failsafeBudget},
+	{"AWS SDK", awsQuota},
 }
 
-func throttle(burst int, wait time.Duration) sim.Retrier {
-	return seeded(retry.Policy{Throttle: retry.NewThrottle(burst, 0.1), ThrottleWait: wait})
-}
-
-func seeded(p retry.Policy) sim.Retrier {
-	var mu sync.Mutex
-	random := rand.New(rand.NewPCG(sim.Seed, 1))
-	p.Rand = func() float64 {
-		mu.Lock()
-		defer mu.Unlock()
-		return random.Float64()
+func (c client) policy(throttle *retry.Throttle, wait time.Duration) retry.Policy {
+	return retry.Policy{
+		MaxAttempts: c.attempts, Backoff: retry.Exponential{Base: c.base}, AttemptTimeout: c.timeout,
+		Throttle: throttle, ThrottleWait: wait, Rand: c.random,
 	}
+}
+
+// seeded returns p's Do, with jitter that is the same in every run.
+func seeded(p retry.Policy) sim.Retrier {
+	p.Rand = sim.Random(*studySeed, 1)
 	return p.Do
 }
 
-func failsafeBudget() sim.Retrier {
-	executor := failsafe.With(retrypolicy.NewBuilder[struct{}]().WithMaxAttempts(5).
-		WithBackoff(time.Second, 30*time.Second).WithJitterFactor(0.5).WithBudget(budget.New()).Build())
-	return func(ctx context.Context, op func(context.Context) error) error {
-		return executor.Run(func() error { return op(ctx) })
+// attempt runs op within the timeout, for the peers.
+func (c client) attempt(ctx context.Context, op operation) error {
+	if c.timeout == 0 {
+		return op(ctx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	return op(ctx)
+}
+
+func worthRetrying(err error) bool { return err != nil && !errors.Is(err, sim.ErrNotFound) }
+
+func failsafeBudget(c client) sim.Retrier {
+	return failsafeLoop(c, c.failsafeSchedule().WithBudget(budget.New()).Build())
+}
+
+func (c client) failsafeSchedule() retrypolicy.Builder[struct{}] {
+	return retrypolicy.NewBuilder[struct{}]().WithMaxAttempts(c.attempts).
+		HandleIf(func(_ struct{}, err error) bool { return worthRetrying(err) }).
+		WithBackoff(c.base, 30*time.Second).WithJitterFactor(0.5)
+}
+
+func failsafeLoop(c client, policies ...failsafe.Policy[struct{}]) sim.Retrier {
+	executor := failsafe.With(policies...)
+	return func(ctx context.Context, op operation) error {
+		return executor.WithContext(ctx).Run(func() error { return c.attempt(ctx, op) })
 	}
 }
 
-// awsQuota runs the SDK's own loop, which is a middleware, with its default quota.
-func awsQuota() sim.Retrier {
-	loop := awsretry.NewAttemptMiddleware(awsretry.NewStandard(func(o *awsretry.StandardOptions) {
-		o.MaxAttempts = 5
-		o.Retryables = []awsretry.IsErrorRetryable{awsretry.IsErrorRetryableFunc(func(error) aws.Ternary { return aws.TrueTernary })}
-		o.Backoff = awsretry.BackoffDelayerFunc(func(n int, _ error) (time.Duration, error) {
-			nominal := retry.Exponential{}.Delay(n, retry.Attempt{})
-			return nominal/2 + rand.N(nominal), nil
-		})
-	}), func(request any) any { return request })
-	return func(ctx context.Context, op func(context.Context) error) error {
+// awsQuota has the SDK's default quota.
+func awsQuota(c client) sim.Retrier { return awsLoop(c, awsretry.NewStandard(c.awsSchedule)) }
+
+func (c client) awsSchedule(o *awsretry.StandardOptions) {
+	o.MaxAttempts = c.attempts
+	o.Retryables = []awsretry.IsErrorRetryable{awsretry.IsErrorRetryableFunc(func(err error) aws.Ternary {
+		return aws.BoolTernary(worthRetrying(err))
+	})}
+	o.Backoff = awsretry.BackoffDelayerFunc(func(n int, _ error) (time.Duration, error) {
+		nominal := retry.Exponential{Base: c.base}.Delay(n, retry.Attempt{})
+		return nominal/2 + rand.N(nominal), nil
+	})
+}
+
+// awsLoop runs the SDK's own loop, which is a middleware.
+func awsLoop(c client, retryer aws.Retryer) sim.Retrier {
+	loop := awsretry.NewAttemptMiddleware(retryer, func(request any) any { return request })
+	return func(ctx context.Context, op operation) error {
 		_, _, err := loop.HandleFinalize(ctx, middleware.FinalizeInput{}, middleware.FinalizeHandlerFunc(
 			func(ctx context.Context, _ middleware.FinalizeInput) (middleware.FinalizeOutput, middleware.Metadata, error) {
-				return middleware.FinalizeOutput{}, middleware.Metadata{}, op(ctx)
+				return middleware.FinalizeOutput{}, middleware.Metadata{}, c.attempt(ctx, op)
 			}))
 		return err
 	}

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"context"
+	"cmp"
 	"flag"
 	"fmt"
-	"image/color"
-	"math"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -14,8 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/vg"
 
 	"github.com/retry/retry/bench/sim"
 )
@@ -23,145 +19,214 @@ import (
 var drawStorms = flag.String("storms", "", "run the storm study for all libraries, and draw it into this `file`")
 
 const (
-	latency = 10 * time.Millisecond
-	stall   = 10 * time.Second
+	quick, slow = 10 * time.Millisecond, 250 * time.Millisecond
+	stall       = 10 * time.Second
+	forever     = time.Hour
 )
 
-// storms is what each trouble did to one retrier.
-type storms struct {
-	outage, quietBlip, busyBlip, fifth, half, stalled sim.Damage
-	alone                                             int // attempts of one call after the outage, with the server still down
+// workload is a row of the storm study.
+type workload struct {
+	name      string
+	storm     sim.Storm // its Server has state, so a workload runs once
+	client    client    // background if zero
+	processes int
+	from, to  time.Duration // the calls that count; all by default
+	peak      bool          // the load that counts is that of the busiest second
+
+	// What a Throttle with ThrottleWait must stay within.
+	mostLost float64 // in percent
+	mostLoad float64
 }
 
-func runStorm(t *testing.T, build func() sim.Retrier, rate int, end time.Duration, server sim.Server) (d sim.Damage) {
-	synctest.Test(t, func(t *testing.T) { d = sim.Storm{Rate: rate, End: end, Server: server}.Run(t.Context(), build()) })
+func (w workload) run(t *testing.T, column int) (d sim.Damage) {
+	c := w.client
+	if c.attempts == 0 {
+		c = background
+	}
+	c.random = sim.Random(*studySeed, 1)
+	synctest.Test(t, func(t *testing.T) {
+		d = w.storm.Run(t.Context(), sim.Processes(*studySeed, max(1, w.processes), func() sim.Retrier { return retriers[column].build(c) }))
+	})
 	return d
 }
 
-func runStorms(t *testing.T, build func() sim.Retrier) (s storms) {
-	synctest.Test(t, func(t *testing.T) {
-		call := build()
-		s.outage = sim.Storm{Rate: 100, End: 2 * time.Minute, Server: sim.Down(time.Hour, latency)}.Run(t.Context(), call)
-		require.Error(t, call(t.Context(), func(context.Context) error { s.alone++; return sim.ErrDown }))
-	})
-	s.quietBlip = runStorm(t, build, 10, 30*time.Second, sim.Down(sim.Blip, latency))
-	s.busyBlip = runStorm(t, build, 1000, 30*time.Second, sim.Down(sim.Blip, latency))
-	s.fifth = runStorm(t, build, 100, 3*time.Minute, sim.Flaky(sim.Seed, 0.2, latency))
-	s.half = runStorm(t, build, 100, 3*time.Minute, sim.Flaky(sim.Seed, 0.5, latency))
-	s.stalled = runStorm(t, build, 100, 3*time.Minute, sim.Stalling(150, stall, time.Second))
-	return s
-}
-
-func lastMinute(measure func(from, to time.Duration) float64, d sim.Damage) float64 {
-	return measure(d.End-time.Minute, d.End)
-}
-
-func lost(d sim.Damage) int { return int(math.Round(d.Lost.Rate(0, d.End) * d.End.Seconds())) }
-
-// peak returns the load in the busiest second.
-func peak(d sim.Damage) float64 { return float64(slices.Max(d.Load)) / float64(d.Rate) }
-
-func times(load float64) string { return fmt.Sprintf("%.2f×", load) }
-
-func lostAndLoad(d sim.Damage) string {
-	return fmt.Sprintf("%.2f %%; %s", 100*d.LostBetween(0, d.End), times(d.LoadBetween(0, d.End)))
-}
-
-// recovery says how long after the stall the last call was made that was lost.
-func recovery(d sim.Damage) string {
-	if lastMinute(d.LostBetween, d) > 0 {
-		return "never"
+// measure returns the percentage of calls lost, and the attempts for each call.
+func (w workload) measure(t *testing.T, column int) (lost, load float64) {
+	d, to := w.run(t, column), cmp.Or(w.to, forever)
+	if load = d.LoadBetween(w.from, to); w.peak {
+		load = float64(slices.Max(d.Load)) / float64(d.Rate)
 	}
-	return fmt.Sprintf("after %.0f s", max(0, time.Duration(len(d.Lost))*time.Second-sim.TroubleBegins-stall).Seconds())
+	return 100 * d.LostBetween(w.from, to), load
+}
+
+func steady(rate int, end time.Duration, server sim.Server) sim.Storm {
+	return sim.Storm{Rate: rate, End: end, Server: server}
+}
+
+func hurried(rate int, end time.Duration, server sim.Server) sim.Storm {
+	return sim.Storm{Rate: rate, End: end, Server: server, Deadline: time.Second}
+}
+
+func fanOut(jobs int, server sim.Server) sim.Storm { return sim.Storm{Jobs: jobs, Server: server} }
+
+func outage(processes int) workload {
+	return workload{storm: steady(100, 2*time.Minute, sim.Down(forever, quick)), processes: processes, from: time.Minute, to: 2 * time.Minute}
+}
+
+// blip counts the calls made during it. The traffic goes on until the last of them has ended.
+func blip(rate int, latency time.Duration) workload {
+	end := 25 * time.Second
+	if latency == slow {
+		end = 50 * time.Second
+	}
+	return workload{storm: steady(rate, end, sim.Down(sim.Blip, latency)), from: sim.TroubleBegins, to: sim.TroubleBegins + sim.Blip, peak: true}
+}
+
+func stalled() workload {
+	return workload{storm: steady(100, 3*time.Minute, sim.Stalling(150, stall, time.Second))}
+}
+
+func (w workload) row(name string, mostLost, mostLoad float64) workload {
+	w.name, w.mostLost, w.mostLoad = name, mostLost, mostLoad
+	return w
+}
+
+// workloads are the rows of the table. Where a server is overloaded, or a workload is one that
+// no rule cures, the bound on lost calls is 2 points above what the simplest rules lose: a
+// retry passes its token on only if it succeeds while fewer than burst others run.
+func workloads() []workload {
+	seed := *studySeed
+	of := func(s sim.Storm) workload { return workload{storm: s} }
+	return []workload{
+		outage(1).row("Long outage", 100, 1.05),
+		outage(20).row("… 20 processes", 100, 1.25),
+		outage(100).row("… 100 processes", 100, 2.1),
+		blip(1000, quick).row("5 s blip, 1,000/s", 0, 2.1),
+		blip(1000, slow).row("… slow", 32.3, 1.2),
+		of(fanOut(2000, sim.Down(sim.Blip, quick).Missing(seed, 0.2))).row(`… 2,000 jobs, 20% "not found"`, 0.5, 2.05),
+		of(steady(100, time.Minute, sim.Flaky(seed, 0.2, quick))).row("20% fail", 0.2, 1.3),
+		of(steady(500, time.Minute, sim.Flaky(seed, 0.2, slow))).row("… slow, 500/s", 0.5, 1.3),
+		of(fanOut(10_000, sim.Flaky(seed, 0.2, quick))).row("… 10,000 jobs", 0.5, 1.3),
+		workload{
+			storm: hurried(200, 90*time.Second, sim.Flaky(seed, 0.2, slow).DownFor(3*time.Second)), client: requestPath.withThrottle(50, 0.1),
+			from: sim.TroubleBegins + 33*time.Second,
+		}.row("… slow, deadlines, 200/s, after a blip", 2, 1.3),
+		of(fanOut(10_000, sim.Flaky(seed, 0.25, quick))).row("25% fail, 10,000 jobs", 25.5, 1.35),
+		of(steady(100, 3*time.Minute, sim.Flaky(seed, 0.5, quick))).row("50% fail", 46.9, 1.15),
+		of(steady(100, 2*time.Minute, sim.Shedding(80, quick))).row("Sheds load above 80/s", 16.8, 1.25),
+		of(steady(100, 2*time.Minute, sim.Collapsing(seed, 90, quick))).row("Collapses above 90/s", 19.9, 1.4),
+		workload{storm: hurried(100, 2*time.Minute, sim.Collapsing(seed, 90, slow)), client: requestPath}.row("… slow, deadlines", 31.3, 1.2),
+		stalled().row("Queue stalls 10 s", 9.1, 1.15),
+	}
+}
+
+func TestThrottleSavesCallsAndSparesTheServer(t *testing.T) {
+	for _, w := range workloads() {
+		t.Run(w.name, func(t *testing.T) {
+			lost, load := w.measure(t, waitingThrottle)
+			t.Logf("%.2f %% lost, %.3f× load", lost, load)
+			assert.LessOrEqual(t, lost, w.mostLost, "percent of calls lost")
+			assert.LessOrEqual(t, load, w.mostLoad, "attempts for each call")
+		})
+	}
+}
+
+func TestBlipLosesNoCallOfAQuietClient(t *testing.T) {
+	lost, _ := blip(10, quick).measure(t, waitingThrottle)
+	assert.Zero(t, lost)
+}
+
+func TestWaitingKeepsWorkersFromSpinning(t *testing.T) {
+	assert.Less(t, workersAttempts(t, waitingThrottle), 100)
+}
+
+func TestStalledServerRecoversOnlyUnderAThrottle(t *testing.T) {
+	lostAtTheEnd := func(column int) float64 {
+		w := stalled()
+		w.storm.End, w.from = time.Minute, 40*time.Second
+		lost, _ := w.measure(t, column)
+		return lost
+	}
+	assert.Equal(t, 100.0, lostAtTheEnd(unthrottled))
+	assert.Zero(t, lostAtTheEnd(throttled))
+	assert.Zero(t, lostAtTheEnd(waitingThrottle))
 }
 
 // TestStorms is the study in docs/overload.md.
 func TestStorms(t *testing.T) {
-	plain, ours := runStorms(t, retriers[unthrottled].build), runStorms(t, retriers[waitingThrottle].build)
-
-	assert.LessOrEqual(t, lastMinute(ours.outage.LoadBetween, ours.outage), 1.05)
-	assert.Zero(t, lost(ours.quietBlip))
-	assert.Zero(t, lost(ours.busyBlip))
-	assert.Less(t, peak(ours.busyBlip), 2.5)
-	assert.LessOrEqual(t, ours.fifth.LostBetween(0, ours.fifth.End), 0.002)
-	assert.LessOrEqual(t, ours.fifth.LoadBetween(0, ours.fifth.End), 1.3)
-	assert.Zero(t, lastMinute(ours.stalled.LostBetween, ours.stalled))
-	assert.Equal(t, 1.0, lastMinute(plain.stalled.LostBetween, plain.stalled), "plain retries keep the server down")
-	assert.Equal(t, 5, ours.alone)
-
-	if *drawStorms != "" {
-		reportStorms(t)
+	if *drawStorms == "" {
+		t.Skip("it only reports: run it with -storms")
 	}
-}
-
-func reportStorms(t *testing.T) {
-	figures := table{
-		{"Trouble"}, {"A long outage: load"}, {"A 5 s blip at 10 calls a second: calls lost of 50"},
-		{"At 1,000 a second: calls lost of 5,000; peak load"}, {"A fifth of attempts fail: calls lost; load"},
-		{"Half of them fail: calls lost; load"}, {"A queue stalls for 10 s: losses stop; calls lost"}, {"One call alone after an outage: attempts"},
+	figures := table{{"Workload"}}
+	for _, w := range workloads() {
+		figures = append(figures, []string{w.name})
 	}
-	var all []storms
-	for _, r := range retriers {
-		s := runStorms(t, r.build)
-		all = append(all, s)
-		for i, cell := range []string{
-			r.name, times(lastMinute(s.outage.LoadBetween, s.outage)), thousands(lost(s.quietBlip)),
-			thousands(lost(s.busyBlip)) + "; " + times(peak(s.busyBlip)), lostAndLoad(s.fifth), lostAndLoad(s.half),
-			recovery(s.stalled) + "; " + thousands(lost(s.stalled)), fmt.Sprint(s.alone),
-		} {
-			figures[i] = append(figures[i], cell)
+	for column, r := range retriers {
+		figures[0] = append(figures[0], r.name)
+		for i, w := range workloads() {
+			figures[i+1] = append(figures[i+1], cell(w.measure(t, column)))
 		}
 	}
 	fmt.Println(figures)
+	reportAdvice(t)
 
-	for _, burst := range []int{10, 250} {
-		d := runStorm(t, func() sim.Retrier { return throttle(burst, 30*time.Second) }, 1000, time.Minute, sim.Down(sim.Blip, 250*time.Millisecond))
-		fmt.Printf("The busy blip with calls of 250 ms and a burst of %d: %d lost, peak %s\n", burst, lost(d), times(peak(d)))
-	}
-
-	blip := func(s storms) sim.Damage { return s.busyBlip }
-	stalled := func(s storms) sim.Damage { return s.stalled }
 	require.NoError(t, picture{height: 560, panels: [][]*plot.Plot{
-		{loadPanel("A 5 s blip", all, blip, sim.Blip), loadPanel("A queue that stalls for 10 s", all, stalled, stall)},
-		{lostPanel(all, blip, sim.Blip), lostPanel(all, stalled, stall)},
+		stormPanels(t, "5 s blip", func() workload { return blip(1000, quick) }, 25, 4),
+		stormPanels(t, "10 s stall", stalled, 100, 7),
 	}}.save(*drawStorms))
 }
 
-func loadPanel(title string, all []storms, pick func(storms) sim.Damage, trouble time.Duration) *plot.Plot {
-	p := newPanel(title, "", "load (attempts per call)")
-	addCurves(p, all, pick, trouble, 6, sim.Damage.LoadBetween)
-	setAxis(&p.Y, 0, 6, 0, 1, 2, 3, 4, 5)
-	return p
+func cell(lost, load float64) string {
+	if lost > 0 && lost < 1 {
+		return fmt.Sprintf("%.1g/%.2f", lost, load)
+	}
+	return fmt.Sprintf("%.0f/%.2f", lost, load)
 }
 
-func lostPanel(all []storms, pick func(storms) sim.Damage, trouble time.Duration) *plot.Plot {
-	p := newPanel("", "time (s); shaded: the trouble", "% of calls lost")
-	curves := addCurves(p, all, pick, trouble, 105, func(d sim.Damage, from, to time.Duration) float64 { return 100 * d.LostBetween(from, to) })
-	setAxis(&p.Y, -3, 105, 0, 50, 100)
-	if trouble == stall { // the panel with room for it
-		for i, curve := range curves {
-			p.Legend.Add(retriers[i].name, curve)
-		}
-		p.Legend.YOffs, p.Legend.Padding = 70, 4
+// reportAdvice prints the figures behind the page's advice on settings, and its limits.
+func reportAdvice(t *testing.T) {
+	seed := *studySeed
+	slowBlip := blip(1000, slow)
+	slowBlip.client = background.withThrottle(250, 0.1)
+	eager := background.withThrottle(10, 0.5)
+	for _, w := range []workload{
+		slowBlip.row("The blip with slow calls, burst 250", 0, 0),
+		{name: "50% fail, ratio 0.5", storm: steady(100, 3*time.Minute, sim.Flaky(seed, 0.5, quick)), client: eager},
+		{name: "Collapses above 70/s, ratio 0.1", storm: steady(100, 2*time.Minute, sim.Collapsing(seed, 70, quick))},
+		{name: "Collapses above 70/s, ratio 0.5", storm: steady(100, 2*time.Minute, sim.Collapsing(seed, 70, quick)), client: eager},
+		{name: "Long outage, 40% of attempts end in a local error", storm: steady(100, 2*time.Minute, sim.Flaky(seed, 0.6, quick).Missing(seed, 1))},
+		outage(1000).row("Long outage, 1,000 processes", 0, 0),
+	} {
+		fmt.Printf("%s: %s\n", w.name, cell(w.measure(t, waitingThrottle)))
 	}
-	return p
+	for column, r := range retriers {
+		fmt.Printf("Attempts by 32 workers in a 20 s outage, %s: %s\n", r.name, thousands(workersAttempts(t, column)))
+	}
 }
 
-func addCurves(p *plot.Plot, all []storms, pick func(storms) sim.Damage, trouble time.Duration, top float64,
-	measure func(d sim.Damage, from, to time.Duration) float64,
-) (curves []*plotter.Line) {
-	p.Add(box(pale, sim.TroubleBegins.Seconds(), (sim.TroubleBegins + trouble).Seconds(), 0, top))
-	end := pick(all[0]).End
-	for i, c := range []color.Color{unthrottled: orange, throttled: grey, waitingThrottle: blue} {
-		curve := line(c)
-		curve.StepStyle, curve.Width = plotter.PostStep, []vg.Length{5, 3.5, 2}[i] // or the last would hide the others where they agree
-		for at := time.Duration(0); at < end; at += time.Second {
-			curve.XYs = append(curve.XYs, plotter.XY{X: at.Seconds(), Y: measure(pick(all[i]), at, at+time.Second)})
+func workersAttempts(t *testing.T, column int) int {
+	const length = 20 * time.Second
+	w := workload{storm: sim.Storm{Workers: 32, End: sim.TroubleBegins + length, Server: sim.Down(length, quick)}}
+	return w.run(t, column).Load.Sum(sim.TroubleBegins, w.storm.End)
+}
+
+// stormPanels draws one workload under each of our three policies, with room for so many times the usual load.
+func stormPanels(t *testing.T, name string, build func() workload, seconds, most int) (panels []*plot.Plot) {
+	for column, r := range retriers[:waitingThrottle+1] {
+		d := build().run(t, column)
+		title := fmt.Sprintf("%s\n%s calls lost", r.name, thousands(d.Lost.Sum(0, time.Duration(seconds)*time.Second)))
+		p := newPanel(title, "seconds", "")
+		if column == 0 {
+			p.Y.Label.Text = fmt.Sprintf("%s at second %.0f\ncount per second", name, sim.TroubleBegins.Seconds())
 		}
-		p.Add(curve)
-		curves = append(curves, curve)
+		attempts, lost := area(lightBlue, d.Load, seconds), area(orange, d.Lost, seconds)
+		p.Add(attempts, lost)
+		p.Legend.Add("attempts", attempts)
+		p.Legend.Add("calls lost", lost)
+		p.Legend.Top = true
+		setAxis(&p.X, 0, float64(seconds), 0, seconds*2/5, seconds*4/5)
+		setAxis(&p.Y, 0, float64(most*d.Rate), 0, d.Rate, 3*d.Rate, 5*d.Rate)
+		panels = append(panels, p)
 	}
-	third := int(end.Seconds()) / 3
-	setAxis(&p.X, 0, end.Seconds(), 0, third, 2*third, 3*third)
-	return curves
+	return panels
 }
