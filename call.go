@@ -29,6 +29,7 @@ type call struct {
 	steered steer.Failure // what retryhttp or retrybatch said of the last failure
 	failed  bool          // some attempt has failed, and was no poll
 	turn    turn
+	pacing  pacing
 }
 
 // attempt runs fn once, and records the result.
@@ -79,6 +80,9 @@ func (c *call) countAttempt() {
 func (c *call) record(ctx context.Context, err error) {
 	if err == nil || err == steer.Recovered {
 		c.recordSuccess(err == steer.Recovered)
+		if c.Pacer != nil {
+			c.tellPacer(ctx, false)
+		}
 		return
 	}
 	c.watch.read()
@@ -96,6 +100,7 @@ func (c *call) record(ctx context.Context, err error) {
 	if c.err == nil || !f.OnlyContextEnd() {
 		c.err = err
 	}
+	later := f.Later != 0 // whatever overrule makes of it
 	c.overrule(f)
 	if healthy := c.wasHealthy() && !f.Has(recognize.Dial); healthy || f.Progress {
 		c.openEpisode(healthy)
@@ -105,6 +110,9 @@ func (c *call) record(ctx context.Context, err error) {
 	c.hint, c.failed = f.Hint, c.failed || !c.last.NotReady
 	if c.Throttle != nil {
 		c.turn.result = c.resultOf(ctx, f)
+	}
+	if c.Pacer != nil {
+		c.tellPacer(ctx, !later && c.metRateLimit(f))
 	}
 	if f.Later != 0 {
 		c.meetLater(f)

@@ -51,9 +51,9 @@ func (p *Policy) decide(ep *episode, failed *Attempt, h hint, left timeLeft) (ti
 // waiting itself. From the Number, Err and Elapsed of the attempt that failed,
 // it returns the wait before the next one, or the *Error to give up with.
 //
-// Next does not sleep, log or call a hook. It ignores Throttle, ReconnectAtOnce
-// and episodes, and gives Jitter a previous wait of 0. For an invalid policy, a
-// Number below 1 or a nil Err, its error wraps ErrInvalidPolicy instead.
+// Next does not sleep, log or call a hook. It ignores Throttle, Pacer,
+// ReconnectAtOnce and episodes, and gives Jitter a previous wait of 0. For an
+// invalid policy, a Number below 1 or a nil Err, its error wraps ErrInvalidPolicy.
 //
 // A poll never runs out of attempts. But Next cannot know how many of the earlier
 // attempts were polls, so it holds a real failure against Number as given.

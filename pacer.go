@@ -29,6 +29,7 @@ type Pacer struct {
 type slots interface {
 	join(clock Clock) *slotWaiter
 	check(w *slotWaiter) (until time.Duration)
+	stepAside(w *slotWaiter)
 	leave(w *slotWaiter, going bool)
 	record(clock Clock, ran time.Duration, o pace.Outcome)
 	repeats(clock Clock, startedAgo time.Duration) bool

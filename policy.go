@@ -79,6 +79,15 @@ type Policy struct {
 	// While retries are queued, a policy without ThrottleWait gets no token.
 	ThrottleWait time.Duration
 
+	// Pacer spaces out the attempts of all the calls that share it, first ones and
+	// polls too, once they meet a rate limit. Nil means no pacing.
+	//
+	// The wait comes last, after the backoff and the Throttle. It counts against
+	// Budget, but not against AttemptTimeout or ResetAfter. On Shutdown, a first
+	// attempt that is waiting goes at once. While the Pacer is on, the retry of a
+	// rate-limited attempt needs no token from the Throttle.
+	Pacer *Pacer
+
 	// OnGiveUp, if set, runs once when a call fails, whatever the reason. Its
 	// context has the caller's values but never ends, so that it can still park
 	// the work; give slow work a timeout. What it returns becomes Error.GiveUpErr.

@@ -58,7 +58,7 @@ func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
 	if fn == nil {
 		return invalid(errors.New("fn is nil"))
 	}
-	if p.Clock != nil || p.OnSuccess != nil || p.hasAttemptHooks() || ctx.Err() != nil {
+	if p.Clock != nil || p.OnSuccess != nil || p.hasAttemptHooks() || p.Pacer.on() || ctx.Err() != nil {
 		return p.loop(ctx, fn, instantOn(p.Clock), nil)
 	}
 	start := time.Since(systemOrigin)
@@ -72,6 +72,9 @@ func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
 		return p.loop(ctx, fn, instant{system: start}, err)
 	}
 	p.Throttle.succeeded()
+	if p.Pacer != nil {
+		p.Pacer.succeeded(start)
+	}
 	return nil
 }
 
@@ -83,10 +86,8 @@ func (p *Policy) loop(ctx context.Context, fn func(context.Context) error, start
 	if firstErr != nil {
 		c.countAttempt()
 		c.record(ctx, firstErr)
-	} else if reason := c.contextEnded(ctx); reason != 0 {
+	} else if reason := c.begin(ctx, fn); reason != 0 {
 		return c.giveUp(ctx, reason)
-	} else {
-		c.attempt(ctx, fn)
 	}
 	for c.last.Err != nil {
 		wait, reason := c.plan(ctx)
@@ -101,6 +102,18 @@ func (p *Policy) loop(ctx context.Context, fn func(context.Context) error, start
 	return nil
 }
 
+// begin makes the first attempt, or returns the reason why there was none.
+func (c *call) begin(ctx context.Context, fn func(context.Context) error) Reason {
+	if reason := c.contextEnded(ctx); reason != 0 {
+		return reason
+	}
+	if reason := c.waitForSlot(ctx); reason != 0 {
+		return reason
+	}
+	c.attempt(ctx, fn)
+	return 0
+}
+
 // retry waits and makes the next attempt, or returns the reason why there was none.
 func (c *call) retry(ctx context.Context, fn func(context.Context) error, wait time.Duration) Reason {
 	defer c.endTurn(c.attempts) // also after a panic, or the Throttle would count this retry as running for ever
@@ -109,6 +122,9 @@ func (c *call) retry(ctx context.Context, fn func(context.Context) error, wait t
 		return reason
 	}
 	if reason := c.waitForToken(ctx); reason != 0 {
+		return reason
+	}
+	if reason := c.waitForSlot(ctx); reason != 0 {
 		return reason
 	}
 	c.attempt(ctx, fn)

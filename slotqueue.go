@@ -23,6 +23,7 @@ type slotWaiter struct {
 	clock Clock
 	wake  chan struct{} // it has become the head, or its slot has moved
 	place *list.Element // nil once it has left
+	aside bool          // it keeps its place, but others may pass until its next check
 }
 
 // join returns a place in the queue, or nil for an attempt that may go at once.
@@ -43,7 +44,7 @@ func (q *slotQueue) join(clock Clock) *slotWaiter {
 func (q *slotQueue) check(w *slotWaiter) time.Duration {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if w.place != q.waiters.Front() {
+	if w.aside = false; w != q.head() {
 		return limit.None
 	}
 	now := q.tick(w.clock)
@@ -53,6 +54,14 @@ func (q *slotQueue) check(w *slotWaiter) time.Duration {
 	q.control.Take(now, true)
 	q.remove(w)
 	return 0
+}
+
+// stepAside lets others pass w while it is busy.
+func (q *slotQueue) stepAside(w *slotWaiter) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	w.aside = true
+	q.wakeHead()
 }
 
 // leave takes w out of the queue, if it is still there. going says that its
@@ -109,8 +118,17 @@ func (q *slotQueue) tick(clock Clock) (now time.Time) {
 	return now
 }
 
+func (q *slotQueue) head() *slotWaiter {
+	for place := q.waiters.Front(); place != nil; place = place.Next() {
+		if w := place.Value.(*slotWaiter); !w.aside {
+			return w
+		}
+	}
+	return nil
+}
+
 func (q *slotQueue) remove(w *slotWaiter) {
-	wasHead := w.place == q.waiters.Front()
+	wasHead := w == q.head()
 	q.waiters.Remove(w.place)
 	if w.place = nil; wasHead {
 		q.wakeHead()
@@ -118,9 +136,9 @@ func (q *slotQueue) remove(w *slotWaiter) {
 }
 
 func (q *slotQueue) wakeHead() {
-	if head := q.waiters.Front(); head != nil {
+	if w := q.head(); w != nil {
 		select {
-		case head.Value.(*slotWaiter).wake <- struct{}{}:
+		case w.wake <- struct{}{}:
 		default:
 		}
 	}

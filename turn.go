@@ -66,7 +66,7 @@ func (c *call) rewardFinalResponse() {
 	}
 }
 
-func (c *call) needsToken() bool { return c.Throttle != nil && !c.last.NotReady }
+func (c *call) needsToken() bool { return c.Throttle != nil && !c.last.NotReady && !c.heldToRate() }
 
 // takeToken pays for a retry that will not wait in line.
 func (c *call) takeToken() Reason {

@@ -2,6 +2,7 @@ package retry
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -48,6 +49,9 @@ func (p *Policy) validate() error {
 		if err := validateJitter(p.Jitter); err != nil {
 			return fmt.Errorf("Jitter: %w", err)
 		}
+	}
+	if p.Pacer != nil && p.Pacer.slots == nil {
+		return errors.New("Pacer is the zero Pacer; want one from NewPacer")
 	}
 	if p.Throttle != nil {
 		return p.Throttle.validate()

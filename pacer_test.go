@@ -1,0 +1,212 @@
+package retry_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retryhttp"
+	"github.com/retry/retry/retrytest"
+)
+
+// firstGap is between the slots of a Pacer that flood has just turned on.
+const firstGap = 20 * ms
+
+var errTooOften = retry.Mark(errors.New("too often"), retry.ClassOverloaded)
+
+func responseError(status int, headers ...string) error {
+	resp := &http.Response{StatusCode: status, Header: http.Header{}, Body: http.NoBody}
+	for i := 0; i < len(headers); i += 2 {
+		resp.Header.Set(headers[i], headers[i+1])
+	}
+	return retryhttp.CheckResponse(resp)
+}
+
+// failOnce makes n calls of one attempt each under p.
+func failOnce(p retry.Policy, n int, err error) {
+	p.MaxAttempts = 1
+	for range n {
+		_ = p.Do(context.Background(), func(context.Context) error { return err })
+	}
+}
+
+// flood returns a Pacer that has just turned on, on clock.
+func flood(clock retry.Clock) *retry.Pacer {
+	pacer := retry.NewPacer()
+	failOnce(retry.Policy{Pacer: pacer, Clock: clock}, 10, errTooOften)
+	return pacer
+}
+
+// stalled returns a Pacer that has been refused for so long that its next slot is 10 s away.
+func stalled(clock retry.Clock) *retry.Pacer {
+	pacer := flood(clock)
+	failOnce(retry.Policy{Pacer: pacer, Clock: clock}, 50, errTooOften)
+	return pacer
+}
+
+func TestZeroPacerIsInvalid(t *testing.T) {
+	p := retry.Policy{Pacer: new(retry.Pacer), Throttle: retry.NewThrottle(1, 0)}
+	assert.ErrorIs(t, p.Do(t.Context(), succeed), retry.ErrInvalidPolicy)
+	assert.ErrorContains(t, p.Validate(), "NewPacer")
+	assert.Zero(t, p.Pacer.Rate())
+}
+
+func TestStrayRefusalsDelayNobody(t *testing.T) {
+	for name, refuses := range map[string]func(key int, chance float64) bool{
+		"1 % at random":  func(_ int, chance float64) bool { return chance < 0.01 },
+		"10 % at random": func(_ int, chance float64) bool { return chance < 0.1 },
+		"1 % of keys":    func(key int, _ float64) bool { return key%100 == 0 },
+	} {
+		run := func(pacer *retry.Pacer) (took time.Duration, lost int) {
+			synctest.Test(t, func(t *testing.T) {
+				start, random := time.Now(), seeded(1)
+				p := retry.Policy{MaxAttempts: 20, Jitter: retry.NoJitter(), Pacer: pacer}
+				for key := range 3000 {
+					if p.Do(t.Context(), func(context.Context) error {
+						if refuses(key, random.Float64()) {
+							return errTooOften
+						}
+						return nil
+					}) != nil {
+						lost++
+					}
+					require.Zero(t, pacer.Rate(), name)
+				}
+				took = time.Since(start)
+			})
+			return took, lost
+		}
+		took, lost := run(nil)
+		pacedTook, pacedLost := run(retry.NewPacer())
+		assert.Equal(t, took, pacedTook, name)
+		assert.Equal(t, lost, pacedLost, name)
+	}
+}
+
+func TestRetryAfterOfADayFreezesNobodyElse(t *testing.T) {
+	for name, build := range map[string]func(retry.Clock) *retry.Pacer{
+		"off": func(retry.Clock) *retry.Pacer { return retry.NewPacer() }, "on": flood,
+	} {
+		clock := retrytest.NewClock()
+		p := retry.Policy{Pacer: build(clock), Clock: clock}
+		failOnce(p, 1, responseError(429, "Retry-After", "86400"))
+		for range 10 {
+			require.NoError(t, p.Do(t.Context(), succeed))
+		}
+		assert.Less(t, clock.Elapsed(), sec, name)
+	}
+}
+
+func TestPacerTurnsOffWhenNobodyHasWaitedForAMinute(t *testing.T) {
+	clock := retrytest.NewClock()
+	pacer := flood(clock)
+	assert.Equal(t, 50.0, pacer.Rate())
+	require.NoError(t, clock.Sleep(t.Context(), 59*sec))
+	assert.Equal(t, 50.0, pacer.Rate())
+	require.NoError(t, clock.Sleep(t.Context(), sec))
+	assert.Zero(t, pacer.Rate(), "with no call to tell it the time")
+}
+
+func TestPacerThatIsOffCostsAFirstTryNoAllocation(t *testing.T) {
+	p, ctx := retry.Policy{Pacer: retry.NewPacer()}, t.Context()
+	failOnce(p, 5, errTooOften)
+	assert.Zero(t, testing.AllocsPerRun(100, func() { _ = p.Do(ctx, succeed) }))
+}
+
+func TestNextIgnoresThePacer(t *testing.T) {
+	clock := retrytest.NewClock()
+	off, on := retry.NewPacer(), stalled(clock)
+	before := clock.Elapsed()
+	for _, pacer := range []*retry.Pacer{off, on} {
+		for range 20 {
+			wait, err := retry.Policy{Pacer: pacer, Clock: clock, Jitter: retry.NoJitter()}.Next(retry.Attempt{Number: 1, Err: errTooOften})
+			require.NoError(t, err)
+			require.Equal(t, sec, wait)
+		}
+	}
+	assert.Zero(t, off.Rate())
+	assert.Equal(t, before, clock.Elapsed())
+}
+
+func TestConfigKeepsThePacer(t *testing.T) {
+	pacer, attempts := retry.NewPacer(), 2
+	p, err := retry.Config{MaxAttempts: &attempts}.Apply(retry.Policy{Pacer: pacer})
+	require.NoError(t, err)
+	assert.Same(t, pacer, p.Pacer)
+}
+
+func TestWorkersWithAThrottleLoseNothingToARateLimit(t *testing.T) {
+	for _, throttleWait := range []time.Duration{0, 30 * sec} {
+		synctest.Test(t, func(t *testing.T) {
+			const workers, callsEach, perSecond = 50, 100, 20
+			p := retry.Policy{Pacer: retry.NewPacer(), Throttle: retry.NewThrottle(10, 0.1), ThrottleWait: throttleWait, Jitter: retry.NoJitter()}
+			var mu sync.Mutex
+			start, inSecond, refused := time.Now(), map[time.Duration]int{}, 0
+			request := func(context.Context) error {
+				defer time.Sleep(100 * ms)
+				mu.Lock()
+				defer mu.Unlock()
+				second := time.Since(start) / sec
+				if inSecond[second]++; inSecond[second] > perSecond {
+					refused++
+					return errTooOften
+				}
+				return nil
+			}
+			var running sync.WaitGroup
+			for i := range workers {
+				running.Go(func() {
+					time.Sleep(time.Duration(i) * time.Microsecond)
+					for range callsEach {
+						assert.NoError(t, p.Do(t.Context(), request))
+					}
+				})
+			}
+			running.Wait()
+			assert.InEpsilon(t, workers*callsEach/perSecond, time.Since(start).Seconds(), 0.05)
+			assert.Less(t, refused, workers*callsEach/20)
+		})
+	}
+}
+
+func TestTenThousandWaitersLeaveNothingBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // which fails if a goroutine is left
+		const waiters = 10_000
+		p := retry.Policy{Pacer: flood(nil), MaxAttempts: 1}
+		random := seeded(1)
+		var ran, cancelled atomic.Int64
+		var calls sync.WaitGroup
+		for i := range waiters {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			p, after := p, time.Duration(1+random.IntN(5000))*ms
+			switch i % 3 {
+			case 0:
+				time.AfterFunc(after, cancel)
+			case 1:
+				p.Budget = after
+			}
+			calls.Go(func() {
+				if err := p.Do(ctx, func(context.Context) error { ran.Add(1); return nil }); err != nil {
+					assert.Zero(t, i%3, "only a cancelled call fails")
+					cancelled.Add(1)
+				}
+			})
+		}
+		calls.Wait()
+		assert.EqualValues(t, waiters, ran.Load()+cancelled.Load())
+		assert.NotZero(t, cancelled.Load())
+
+		time.Sleep(minute)
+		assert.Zero(t, p.Pacer.Rate(), "it stays on while anybody is in its queue")
+	})
+}

@@ -1,0 +1,137 @@
+package retry
+
+import (
+	"context"
+	"time"
+
+	"github.com/retry/retry/internal/inspect"
+	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/pace"
+	"github.com/retry/retry/internal/recognize"
+	"github.com/retry/retry/internal/steer"
+)
+
+// This file has a call's dealings with its Pacer: it waits for a slot before each
+// attempt, and reports the outcome after it.
+
+// pacing is where a call stands with its Pacer.
+type pacing struct {
+	refused bool // the last attempt met a rate limit
+	repeat  bool // the running attempt is the retry of such a one, and so is no news
+}
+
+// waitForSlot returns when an attempt may start, or the reason why none will.
+func (c *call) waitForSlot(ctx context.Context) (reason Reason) {
+	if !c.Pacer.on() || c.attempts == 0 && isReplay(ctx) {
+		c.pacing.repeat = c.pacing.refused
+		return 0
+	}
+	if w := c.Pacer.slots.join(c.Clock); w != nil {
+		reason = c.waitInQueue(ctx, w)
+	}
+	c.watch.read()
+	c.pacing.repeat = c.pacing.refused && c.Pacer.slots.repeats(c.Clock, c.ran())
+	return reason
+}
+
+func (c *call) waitInQueue(ctx context.Context, w *slotWaiter) Reason {
+	going := false
+	defer func() { c.Pacer.slots.leave(w, going) }() // also if a hook panics
+
+	c.watch.read()
+	first, joined, patience := c.attempts == 0, c.watch.now, c.timeLeft(ctx).least()
+	if patience != limit.None {
+		patience /= 2
+	}
+	for {
+		reason := c.mayWait(ctx, 0)
+		if going = first && reason == ReasonShutdown; going {
+			return 0
+		}
+		if reason != 0 {
+			if first {
+				c.cause = context.DeadlineExceeded // there is no failure to show; giveUp prefers the context's own cause
+			}
+			return reason
+		}
+		untilSlot, untilWarning := c.Pacer.slots.check(w), limit.None
+		if !first { // a warning tells of a failure
+			untilWarning = c.untilWarning()
+		}
+		left := patience
+		if left != limit.None {
+			left -= c.watch.now - joined
+		}
+		switch {
+		case untilSlot == 0, left <= 0:
+			going = true
+			return 0
+		case untilWarning <= 0:
+			// The hook may be slow, or make a call that would queue behind this one.
+			c.Pacer.slots.stepAside(w)
+			c.warn(ctx)
+		case untilSlot == limit.None:
+			c.sleepBehindOthers(ctx, min(left, untilWarning), w.wake)
+		default:
+			c.watch.sleep(ctx, min(untilSlot, left, untilWarning), w.wake, c.Shutdown)
+		}
+	}
+}
+
+// sleepBehindOthers is a sleep that does not move a test's clock. Clock.After may
+// jump, and the call would then go out of turn with half of its time spent.
+func (c *call) sleepBehindOthers(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+	var expired <-chan struct{}
+	if d != limit.None {
+		timer, stop := c.withTimeout(context.Background(), d)
+		defer stop()
+		expired = timer.Done()
+	}
+	select {
+	case <-expired:
+	case <-wake:
+	case <-c.Shutdown:
+	case <-ctx.Done():
+	}
+	c.watch.read()
+}
+
+// tellPacer reports the attempt that has just been recorded.
+func (c *call) tellPacer(ctx context.Context, refused bool) {
+	if c.attempts == 1 && isReplay(ctx) {
+		return
+	}
+	c.pacing.refused = refused
+	if refused || c.Pacer.on() {
+		c.watch.read()
+		c.Pacer.slots.record(c.Clock, c.ran(), pace.Outcome{Refused: refused, Hint: c.hint, Repeat: c.pacing.repeat})
+	} else if !c.pacing.repeat {
+		c.Pacer.control.Pass()
+	}
+}
+
+// succeeded is tellPacer for a first attempt that worked outside the loop.
+func (p *Pacer) succeeded(start time.Duration) {
+	if p.control.On() {
+		p.slots.record(nil, time.Since(systemOrigin)-start, pace.Outcome{})
+	} else {
+		p.control.Pass()
+	}
+}
+
+// metRateLimit reports whether the last failure says that we ask too often. A server
+// that is overloaded for any other reason is down for all, and a Throttle's business.
+func (c *call) metRateLimit(f *inspect.Facts) bool {
+	if c.last.Class != ClassOverloaded || c.steered.FromInnerLoop {
+		return false
+	}
+	return f.Has(recognize.RateLimit) || f.BuiltIn != inspect.Overloaded // then it is the user who says so
+}
+
+// heldToRate reports whether the Pacer keeps the coming retry from adding load.
+func (c *call) heldToRate() bool { return c.pacing.refused && c.Pacer.on() }
+
+func isReplay(ctx context.Context) bool {
+	_, ok := ctx.(steer.Replaying)
+	return ok
+}
