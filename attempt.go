@@ -9,11 +9,11 @@ import (
 // Attempt describes one run of the operation. Fields may be added.
 type Attempt struct {
 	Name     string        // the policy's
-	Number   int           // in this episode, from 1; polls count too
+	Number   int           // from 1, and again after a reset; polls count too
 	Err      error         // nil on success
 	Class    Class         // of Err
 	Duration time.Duration // of this attempt
-	Elapsed  time.Duration // since this episode began
+	Elapsed  time.Duration // since the call began, or last reset
 	NotReady bool          // this loop takes Err as a poll; see ErrNotReady
 }
 

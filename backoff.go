@@ -8,11 +8,12 @@ import (
 	"time"
 )
 
-// Backoff is a schedule of nominal waits, before the cap and jitter.
+// Backoff is a schedule of nominal waits, before MaxDelay and jitter apply.
 //
-// Delay returns the episode's nth wait, counting from 1, which follows the
-// failure last. An immediate reconnect is not counted. A negative result means
-// 0. Delay must be a pure function: concurrent calls share one Backoff.
+// Delay returns the nth wait, which follows the failure last. n starts at 1, and
+// does so again when the loop resets. A wait that ReconnectAtOnce skips is not
+// counted. A negative result means 0. Delay must be a pure function: concurrent
+// calls share one Backoff.
 type Backoff interface {
 	Delay(n int, last Attempt) time.Duration
 }
@@ -42,8 +43,8 @@ func (s Steps) Delay(n int, _ Attempt) time.Duration {
 	return max(0, s[min(max(n, 1), len(s))-1])
 }
 
-// Exponential multiplies the wait by Factor each time. Its zero value starts at
-// 1 s and doubles.
+// Exponential is exponential backoff: it multiplies the wait by Factor each time.
+// Its zero value starts at 1 s and doubles.
 type Exponential struct {
 	// Base is the first wait. Zero means 1 s.
 	Base time.Duration

@@ -17,7 +17,7 @@ const (
 	ClassUnknown    Class = iota // no opinion; retried if nobody has one
 	ClassTransient               // may succeed later
 	ClassDropped                 // an open connection broke; see Policy.ReconnectAtOnce
-	ClassOverloaded              // the other side asked for room; see Exponential.OverloadBase
+	ClassOverloaded              // the other side is too busy; see Exponential.OverloadBase
 	ClassPermanent               // repeating cannot help
 )
 
@@ -35,7 +35,7 @@ func (c Class) isOpinion() bool { return c > ClassUnknown && int(c) < len(classN
 
 // Classifier judges an error, as the operation or Translate returned it. It returns
 // ClassUnknown for one that it does not know, which leaves the question to the
-// built-in knowledge. A nil Classifier has no opinion.
+// built-in table. A nil Classifier has no opinion.
 type Classifier func(error) Class
 
 func (c Classifier) opinion(err error) Class {
@@ -48,12 +48,12 @@ func (c Classifier) opinion(err error) Class {
 }
 
 // Classify returns the class of err under the zero Policy: its marks come
-// first, then the built-in knowledge. A nil error is ClassUnknown.
+// first, then the built-in table. A nil error is ClassUnknown.
 //
-// The built-in knowledge covers the network, TLS, files, HTTP, SQL, gRPC, SSH,
+// The built-in table covers the network, TLS, files, HTTP, SQL, gRPC, SSH,
 // FTP and SMTP, and the clients for AWS, Google Cloud, Azure, Kubernetes, Redis,
 // Kafka, NATS, MongoDB and OAuth 2. It looks through wrapped and joined errors, and
-// may grow. The table is in docs/classifying.md.
+// may grow. See https://github.com/retry/retry/blob/main/docs/classifying.md.
 func Classify(err error) Class { return Policy{}.ClassOf(err) }
 
 // ClassOf returns the class that the policy gives err, after its Translate. The
@@ -63,11 +63,15 @@ func Classify(err error) Class { return Policy{}.ClassOf(err) }
 //  2. The outermost mark: Permanent, Transient or Mark.
 //  3. ErrNotReady is transient.
 //  4. The policy's Classify.
-//  5. The built-in knowledge.
+//  5. The built-in table.
 //
-// An inner loop's *Error has the class of its Err, except that ReasonThrottled
-// counts as a Permanent mark, and that the inner loop has used up any Stop. A
+// An inner loop's *Error has the class of its Err, without any Stop in that. A
 // Classifier does get the *Error itself. A nil error is ClassUnknown.
+//
+// An inner ReasonThrottled or ReasonShutdown is different. Most policies take it as
+// a Permanent mark. To one that can afford long waits it is ClassOverloaded, unless
+// its classifier, which is shown the error with that mark, says ClassPermanent. See
+// https://github.com/retry/retry/blob/main/docs/policies.md#nested-retries-multiply.
 func (p Policy) ClassOf(err error) Class {
 	if err == nil {
 		return ClassUnknown
@@ -114,7 +118,7 @@ func isPoll(f *inspect.Facts, class Class) bool { return f.NotReady && class != 
 
 // If makes a Classifier of a test for "should this be retried?". An error that
 // fails the test is permanent. One that passes is retried, whatever the built-in
-// knowledge says: it is ClassDropped or ClassOverloaded if that says so, and
+// table says: it is ClassDropped or ClassOverloaded if that says so, and
 // otherwise ClassTransient. A nil test has no opinion.
 func If(retryable func(error) bool) Classifier {
 	return func(err error) Class {
@@ -160,7 +164,7 @@ func Chain(classifiers ...Classifier) Classifier {
 }
 
 // Only makes an allow-list of c: an error of which c has no opinion is
-// permanent. Only(Classify) retries just what the built-in knowledge expects to succeed later.
+// permanent. Only(Classify) retries just what the built-in table expects to succeed later.
 func Only(c Classifier) Classifier {
 	return Chain(c, func(error) Class { return ClassPermanent })
 }

@@ -51,12 +51,20 @@ func (p *Policy) decide(ep *episode, failed *Attempt, h hint, left timeLeft) (ti
 // waiting itself. From the Number, Err and Elapsed of the attempt that failed,
 // it returns the wait before the next one, or the *Error to give up with.
 //
-// Next does not sleep, log or call a hook. It ignores Throttle, Pacer,
-// ReconnectAtOnce and episodes, and gives Jitter a previous wait of 0. For an
-// invalid policy, a Number below 1 or a nil Err, its error wraps ErrInvalidPolicy.
+// A queue can afford to wait, so Next differs from Do in three ways. A cancelled
+// attempt is ClassTransient, as the worker was stopped. An inner loop's
+// ReasonThrottled or ReasonShutdown is ClassOverloaded. And a zero MaxRetryAfter
+// means at least 24 hours. Marks, classifiers and an unknown outcome can still end the job.
+//
+// Next does not sleep, log or call a hook. It ignores Throttle, Pacer, Shutdown,
+// ReconnectAtOnce, ResetAfter and Progress, and gives Jitter a previous wait of 0.
+// For an invalid policy, a Number below 1 or a nil Err, its error wraps
+// ErrInvalidPolicy instead.
 //
 // A poll never runs out of attempts. But Next cannot know how many of the earlier
-// attempts were polls, so it holds a real failure against Number as given.
+// attempts were polls, so it compares a real failure's Number with MaxAttempts as given.
+//
+// See https://github.com/retry/retry/blob/main/docs/queues.md.
 func (p Policy) Next(failed Attempt) (wait time.Duration, giveUp error) {
 	switch err := p.Validate(); {
 	case err != nil:

@@ -1,4 +1,5 @@
-// Package retry runs flaky operations again, by a written policy.
+// Package retry runs flaky operations again, with exponential backoff and jitter,
+// and knows which errors are not worth retrying.
 //
 //	err := retry.Do(ctx, func(ctx context.Context) error {
 //		return client.Ping(ctx)
@@ -13,15 +14,16 @@
 // useful zero, and [Policy.Schedule] prints the resulting timing.
 //
 //   - How many attempts? MaxAttempts, which counts the first.
-//   - How long between them? A [Backoff], capped by MaxDelay and spread by a [Jitter].
-//   - How much in total? Budget, AttemptTimeout, the context's deadline, and a
-//     [Throttle] that many calls share, in whose line they may wait.
-//   - What happens at the end? OnWarn while there is still time, then OnGiveUp,
-//     and one [*Error] with the [Reason] and the last failure.
+//   - How long between them? A [Backoff], limited by MaxDelay and randomised by a [Jitter].
+//   - How much time in all? Budget, AttemptTimeout, and the context's deadline.
+//   - What happens on giving up? OnGiveUp runs, and the caller gets one [*Error]
+//     with the [Reason] and the last failure.
 //
 // Most callers want [Policy.Do], or [DoValue] for a result. [Unattended] is a
-// ready policy for scheduled jobs. [Policy.Next] lends the decision to a job queue.
+// ready policy for scheduled jobs, and [Policy.Next] is for workers on a job queue.
 // [ErrNotReady] makes a loop poll, and [Config] reads a policy from a file or a flag.
+// Calls can share a [Throttle], which prevents retry storms, and a [Pacer], which
+// keeps them within an API's rate limit.
 //
 // # What is retried
 //
@@ -37,25 +39,18 @@
 // After a failure, the first of these that holds ends the call:
 //
 //  1. The context has ended.
-//  2. The budget is spent.
+//  2. The Budget is spent.
 //  3. The failure is permanent.
 //  4. The attempts are used up.
 //  5. The server asks for a longer wait than MaxRetryAfter.
-//  6. The wait would reach the end of the budget.
+//  6. The wait would reach the end of the Budget.
 //  7. The wait would reach the context's deadline.
-//  8. The Throttle has no token.
+//  8. The Throttle allows no more retries.
+//  9. Shutdown is closed.
 //
 // So a call never waits unless an attempt can follow. The exception is
-// ThrottleWait, which moves the last check to after the backoff: the retry then
-// waits in line for a token, and may get none.
-//
-// # Episodes
-//
-// A growing delay belongs to one run of failures, called an episode. Each call
-// opens one. A failure that comes after ResetAfter of healthy running, or that
-// is marked with [Progress], opens another and is its attempt 1. The attempt
-// count, the waits and the warning then start again, so a consumer that drops
-// once a day always reconnects after the starting delay.
+// ThrottleWait, under which a retry queues for the Throttle after its backoff, and
+// may not get its turn.
 //
 // # Other packages
 //
@@ -67,4 +62,6 @@
 // [github.com/retry/retry/retrygrpc] has interceptors for gRPC, and
 // [github.com/retry/retry/retryotel] reports to OpenTelemetry. Those two
 // are modules of their own.
+//
+// The manual starts at https://github.com/retry/retry#readme.
 package retry

@@ -2,7 +2,7 @@ package retry
 
 import "time"
 
-// episode is the state of one run of failures.
+// episode is the state of one run of failures: from the start of a call, or from a reset.
 type episode struct {
 	began    time.Duration // since the call began
 	attempts int

@@ -21,7 +21,7 @@ import (
 type Error struct {
 	Name     string // the policy's
 	Reason   Reason
-	Attempts int           // in the whole call, over all episodes
+	Attempts int           // in the whole call, also before a reset
 	Elapsed  time.Duration // of the whole call
 
 	// Err is the last failure, or the context's cause if no attempt ran. It is
@@ -81,8 +81,8 @@ func (e *Error) Unwrap() error {
 
 // Is matches the error and the cause of a context that ended. ReasonDeadline and
 // ReasonBudget match context.DeadlineExceeded also when the call stopped early.
-// ErrOutcomeUnknown also matches where the built-in knowledge reads that in Err,
-// as in a MongoDB commit whose answer was lost.
+// ErrOutcomeUnknown also matches where the built-in table reads that in Err,
+// as in a MongoDB commit whose reply was lost.
 func (e *Error) Is(target error) bool {
 	if e == nil {
 		return false

@@ -14,7 +14,7 @@ type hookContext struct {
 type giveUpKey struct{}
 
 // WithGiveUpHook returns a context under which every loop that gives up calls f,
-// after its own OnGiveUp. It lets the code around a request hear of give-ups deep
+// after its own OnGiveUp. It lets the code around a request learn of give-ups deep
 // inside it, under policies that it does not own.
 //
 // Loops on several goroutines may call f at once. Hooks that ctx already has run

@@ -9,9 +9,10 @@ import (
 // Jitter randomises a wait, so that calls which failed together do not come
 // back together.
 //
-// Apply gets the nominal wait, already capped; the episode's previous jittered
-// wait, or 0; and a random number in [0, 1). A negative result means 0, and the
-// policy folds one above the cap back under it. Apply must be a pure function.
+// Apply gets the Backoff's wait, limited to MaxDelay; the previous jittered wait,
+// or 0 at the start and after a reset; and a random number in [0, 1). A negative
+// result means 0. The policy moves one above MaxDelay to somewhat below it, so that
+// callers stay spread out. Apply must be a pure function.
 type Jitter interface {
 	Apply(nominal, previous time.Duration, random float64) time.Duration
 }

@@ -15,16 +15,16 @@ import (
 // every enclosing loop, unless that loop's policy sets RetryOutcomeUnknown.
 var ErrOutcomeUnknown = inspect.ErrOutcomeUnknown
 
-// ErrNotReady says that the attempt worked, and that the answer is not there
+// ErrNotReady says that the attempt worked, and that the result is not there
 // yet. Wrap it with the state that you saw, and the loop polls:
 //
 //	return fmt.Errorf("instance is %s: %w", state, retry.ErrNotReady)
 //
 // An error that matches it is ClassTransient, unless a mark says otherwise, and
-// is a poll unless that makes it permanent. A poll is waited on like any failure,
-// for at least 1 ms. It takes no token from the Throttle, is logged at Debug, and
-// is not held against MaxAttempts, which then limits real failures in a row. So
-// only Budget or the context ends the polling: set one of them.
+// is a poll unless that makes it permanent. After a poll the loop waits as after any
+// failure, for at least 1 ms. A poll takes no token from the Throttle, is logged at
+// Debug, and does not count against MaxAttempts, which then limits real failures in
+// a row. So set a Budget or a deadline, or the polling may never end.
 //
 // To an enclosing loop, polling that has ended is an ordinary transient failure.
 var ErrNotReady = inspect.ErrNotReady
@@ -40,7 +40,7 @@ func Stop(err error) error { return inspect.Mark{Stop: true}.On(err) }
 // Transient marks err as worth retrying, whatever a classifier would say.
 func Transient(err error) error { return Mark(err, ClassTransient) }
 
-// Mark gives err a class, which outranks classifiers and built-in knowledge, and
+// Mark gives err a class, which outranks classifiers and the built-in table, and
 // travels with the error into enclosing loops. The outermost mark wins.
 // ClassUnknown marks nothing.
 //
@@ -53,10 +53,10 @@ func Mark(err error, class Class) error {
 	return inspect.Mark{Class: inspect.Class(class)}.On(err)
 }
 
-// WithRetryAfter attaches a server's request to wait. The next wait is at least
-// that long, even above MaxDelay, and jitter adds up to 20 %, as far as the
-// time limits leave room. A hint above MaxRetryAfter ends the call. A hint says
-// nothing about the class, and one of zero or less is no hint.
+// WithRetryAfter attaches a server's request to wait, such as a Retry-After header.
+// The next wait is at least that long, even above MaxDelay, and jitter adds up to
+// 20 %, as far as the time limits leave room. A wait above MaxRetryAfter ends the
+// call, and one of zero or less is ignored. The error's class does not change.
 func WithRetryAfter(err error, wait time.Duration) error {
 	if wait <= 0 {
 		return err
@@ -65,13 +65,14 @@ func WithRetryAfter(err error, wait time.Duration) error {
 }
 
 // Progress says that the attempt got somewhere before it failed with err. The
-// failure opens a new episode, so the attempt count and the waits start again.
-// The loop that sees the mark uses it up: an enclosing loop does not reset.
+// loop resets as under Policy.ResetAfter, so the attempt count and the waits start
+// again. Only the first loop that sees the mark resets, and not those around it.
 func Progress(err error) error { return inspect.Mark{Progress: true}.On(err) }
 
-// RetryAfter returns the hint in err, from WithRetryAfter or from any error in
-// the chain with a method RetryAfter() time.Duration. The outermost positive
-// hint counts, and among joined errors the longest.
+// RetryAfter returns the wait that err asks for: from WithRetryAfter, from any
+// error in the chain with a method RetryAfter() time.Duration, or from a client
+// library's error that the package knows. The outermost positive wait counts, and
+// among joined errors the longest.
 func RetryAfter(err error) (time.Duration, bool) {
 	hint := inspect.Of(err).Hint
 	return hint, hint > 0

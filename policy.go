@@ -10,65 +10,126 @@ import (
 )
 
 // Policy is the written answer to four questions: how many attempts, how long
-// between them, how much time in all, and what happens at the end.
+// between them, how much time in all, and what happens on giving up.
 //
-// The zero Policy suits a network blip: 5 attempts, with waits that start at 1 s
-// and double, each jittered by 50 % either way.
+// The zero Policy suits a network blip: 5 attempts, with exponential backoff from
+// 1 s, and each wait randomised by 50 % either way. For other jobs, see
+// https://github.com/retry/retry/blob/main/docs/policies.md.
 //
-// A Policy is a plain value. All state belongs to one call of Do, so any number
-// of goroutines may share or copy it, as long as the hooks and the other
-// functions in it are safe for that too. Fields may be added: name them in literals.
+// A Policy is a plain value. Any number of goroutines may share or copy it, as
+// long as the functions in it are safe for that too. Fields may be added or
+// reordered: name them in literals.
 type Policy struct {
-	// MaxAttempts is the most attempts in an episode, the first included.
-	// Zero means 5. For no limit, say Unlimited. Polls are not counted, and
-	// each starts the count again: see ErrNotReady.
+	// # How many attempts?
+	//
+	// MaxAttempts is the most attempts, the first included. Zero means 5. For no
+	// limit, say Unlimited. An attempt that returns ErrNotReady is a poll: it is
+	// not counted, and starts the count again.
 	MaxAttempts int
 
-	// Backoff gives the nominal waits. Nil means Exponential{}: 1 s, doubling.
+	// # How long between them?
+	//
+	// Backoff gives the waits. Nil means Exponential{}: 1 s, doubling.
 	Backoff Backoff
-
-	// MaxDelay caps each wait, jitter included. It never ends the retries.
-	// Zero means 30 times the larger base of an Exponential, and no cap for any
-	// other Backoff. Only a server's hint can pass it.
-	MaxDelay time.Duration
 
 	// Jitter randomises the waits. Nil means RangedJitter(0.5, 1.5).
 	Jitter Jitter
 
-	// ResetAfter is for loops meant to live for ever, such as a consumer. An
-	// attempt that ran this long before it failed was healthy, and its failure
-	// opens a new episode. A failed dial, or an attempt cut by AttemptTimeout,
-	// is never healthy. Zero means that only Progress opens an episode.
-	ResetAfter time.Duration
+	// MaxDelay limits each wait, jitter included. It never ends the retries, and
+	// only a server's Retry-After can exceed it. Zero means 30 times the larger base
+	// of an Exponential, and no limit for any other Backoff.
+	MaxDelay time.Duration
 
-	// ReconnectAtOnce skips the wait after an episode's first failure, if that
-	// is ClassDropped and carries no hint.
-	ReconnectAtOnce bool
-
-	// MaxRetryAfter is the longest wait that a server may ask for. A longer hint
-	// ends the call at once. Zero means 1 min, or the cap if there is a larger one.
+	// MaxRetryAfter is the longest wait that a server may ask for, as with a
+	// Retry-After header. If it asks for more, the call ends at once.
+	//
+	// Zero means 1 min, or the policy's own longest wait if that is more. It means
+	// at least 10 min with both Unlimited and ResetAfter, and 24 hours in Next.
 	MaxRetryAfter time.Duration
 
+	// ResetAfter is for loops meant to live for ever, such as a consumer. If an
+	// attempt ran this long before it failed, the loop resets: that failure is
+	// attempt 1, and the waits, the Budget and the warning start again. A failed
+	// dial, or an attempt that reached AttemptTimeout, never resets it. Zero means
+	// that only an error marked with Progress resets the loop.
+	ResetAfter time.Duration
+
+	// ReconnectAtOnce skips the wait after attempt 1, if a connection broke
+	// (ClassDropped) and the server asked for no wait. If every failure is marked
+	// with Progress, it skips only every second wait.
+	ReconnectAtOnce bool
+
+	// # How much time in all?
+	//
 	// Budget limits the wall-clock time of the whole call: attempts, waits and
 	// hooks. It ends the context of a running attempt, and that context is also
 	// cancelled when the attempt returns. Zero means no limit.
 	//
-	// With ResetAfter, Budget limits each episode instead, and never interrupts
-	// an attempt.
+	// With ResetAfter, Budget limits the time since the last reset instead, and
+	// never interrupts an attempt.
 	Budget time.Duration
 
 	// AttemptTimeout ends the context of each attempt after this long, and that
-	// context is also cancelled when the attempt returns. An attempt that was cut
-	// is ClassTransient, unless its error has a class mark or an unknown outcome.
-	// Zero means no limit.
+	// context is also cancelled when the attempt returns. An attempt that timed out
+	// is retried, unless its error is marked otherwise, as by Permanent or
+	// ErrOutcomeUnknown. Zero means no limit.
 	AttemptTimeout time.Duration
 
-	// Throttle limits the retries of all the calls that share it. Nil means no limit.
+	// Shutdown stops the retries once it is closed, without cancelling the attempt
+	// that is running. Every wait then ends at once, and a call that would have
+	// retried or polled gives up with ReasonShutdown. A first attempt still runs.
+	//
+	// Give it the Done channel of signal.NotifyContext, and run the calls under
+	// another context. Nil means never.
+	Shutdown <-chan struct{}
+
+	// # What happens on giving up?
+	//
+	// OnGiveUp, if set, runs once when a call fails, whatever the reason. Its
+	// context has the caller's values but never ends, so that it can still
+	// dead-letter the work; give slow work a timeout. What it returns becomes
+	// Error.GiveUpErr.
+	OnGiveUp func(context.Context, *Error) error
+
+	// WarnAfter is how long a call may keep failing before a warning goes to OnWarn
+	// and Logger. Zero means never.
+	WarnAfter time.Duration
+
+	// OnWarn, if set, runs at most once until the loop resets: on time if WarnAfter
+	// falls inside a wait, or else when the running attempt has failed and will be
+	// retried. It gets the last failure, with Elapsed as of the warning. Keep it
+	// quick under ThrottleWait or a Pacer, as it can hold up the calls queued behind.
+	OnWarn func(context.Context, Attempt)
+
+	// # Which failures are retried?
+	//
+	// Classify, if set, gives each failure its Class. It is asked after marks such
+	// as Permanent, and before the package's built-in table of errors. Its verdict
+	// holds for this policy only, not for a loop around it. See ClassOf.
+	Classify Classifier
+
+	// Translate, if set, replaces each failure before anything else reads it. Use
+	// it where a class is not enough, to add WithRetryAfter, a mark, Progress,
+	// ErrNotReady or ErrOutcomeUnknown to another library's error. The result is the
+	// failure from then on, also to enclosing loops. Nil keeps the original.
+	//
+	// Translate cannot remove Permanent, Stop or ErrOutcomeUnknown, nor the effect of
+	// an inner loop's ReasonThrottled or ReasonShutdown. It must be a pure function,
+	// as it may see one failure twice.
+	Translate func(error) error
+
+	// RetryOutcomeUnknown says that the work is safe to repeat even if it may
+	// have taken effect. Without it, ErrOutcomeUnknown is always permanent.
+	RetryOutcomeUnknown bool
+
+	// # Limits that many calls share
+	//
+	// Throttle is a retry budget: a stock of tokens, of which each retry takes one,
+	// so that an outage causes no retry storm. Nil means no limit.
 	Throttle *Throttle
 
-	// ThrottleWait is how long a retry may queue for one of the Throttle's tokens,
-	// after its backoff. Zero means that it gives up at once if there is none. It
-	// needs a Throttle.
+	// ThrottleWait is how long a retry may queue for a token, after its backoff.
+	// Zero means that it gives up at once if there is none. It needs a Throttle.
 	//
 	// The queue is first come, first served. After 1 s without a token, one retry goes
 	// anyway, to see if the server is back. Retries that succeed pass their tokens on,
@@ -88,39 +149,17 @@ type Policy struct {
 	// rate-limited attempt needs no token from the Throttle.
 	Pacer *Pacer
 
-	// OnGiveUp, if set, runs once when a call fails, whatever the reason. Its
-	// context has the caller's values but never ends, so that it can still park
-	// the work; give slow work a timeout. What it returns becomes Error.GiveUpErr.
-	OnGiveUp func(context.Context, *Error) error
-
-	// WarnAfter is how long an episode may go on before a warning goes to OnWarn
-	// and Logger. Zero means never.
-	WarnAfter time.Duration
-
-	// OnWarn, if set, runs at most once in an episode: on time if WarnAfter falls
-	// inside a wait, or else when the running attempt has failed and will be
-	// retried. It gets the last failure, with Elapsed as of the warning.
-	// Keep it quick under ThrottleWait: while it runs for the head of the line, no
-	// retry goes without a token.
-	OnWarn func(context.Context, Attempt)
-
-	// Classify, if set, is asked after the error's marks and before the built-in
-	// knowledge. Its verdict holds for this policy only, not an enclosing one.
-	Classify Classifier
-
-	// Translate, if set, replaces each failure before anything else reads it. Use
-	// it where a class is not enough, to add a hint, a mark, Progress, ErrNotReady
-	// or ErrOutcomeUnknown to another library's error. The result is the failure
-	// from then on, also to enclosing loops. Nil keeps the original.
+	// # Logs and hooks
 	//
-	// It cannot undo an end: an unknown outcome stays unknown, and what was
-	// permanent by a mark, by Stop or by an inner loop's Throttle stays so. It
-	// must be a pure function, as it may see one failure twice.
-	Translate func(error) error
+	// Name names the operation in errors, logs and hooks. It may be empty.
+	Name string
 
-	// RetryOutcomeUnknown says that the work is safe to repeat even if it may
-	// have taken effect. Without it, ErrOutcomeUnknown is always permanent.
-	RetryOutcomeUnknown bool
+	// Logger gets retries and recoveries at Info, the warning at Warn, and giving
+	// up at Error (at Info after a cancellation or Shutdown, or if the first attempt
+	// failed permanently). Polls are logged at Debug, and a first-try success not at
+	// all. A URL in an error is logged without its user, query and fragment. Nil
+	// means silence.
+	Logger *slog.Logger
 
 	// BeforeAttempt, if set, runs at the start of every attempt, the first
 	// included. It gets the attempt's context, with its time limits, and returns
@@ -140,24 +179,13 @@ type Policy struct {
 	// OnSuccess, if set, runs when an attempt succeeds, the first included.
 	OnSuccess func(context.Context, Attempt)
 
-	// Name names the operation in errors, logs and hooks. It may be empty.
-	Name string
-
-	// Logger gets retries and recoveries at Info, the warning at Warn, and giving
-	// up at Error (at Info after a cancellation, or if the first attempt failed
-	// permanently). Polls are logged at Debug, and a first-try success not at all.
-	// A URL in an error is logged without its user, query and fragment. Nil means silence.
-	Logger *slog.Logger
-
+	// # For tests
+	//
 	// Clock is the source of all time. Nil means the system clock.
 	Clock Clock
 
 	// Rand returns numbers in [0, 1) for jitter. Nil means math/rand/v2.
 	Rand func() float64
-
-	// Shutdown, once closed, ends the retries without cancelling the attempt that is
-	// running. Nil means never.
-	Shutdown <-chan struct{}
 }
 
 // Unlimited is the MaxAttempts that sets no limit.
@@ -201,7 +229,7 @@ func (p *Policy) jitter() Jitter {
 	return p.Jitter
 }
 
-// maxDelay returns the cap, or limit.None.
+// maxDelay returns MaxDelay or its default, which may be limit.None.
 func (p *Policy) maxDelay() time.Duration {
 	if p.MaxDelay > 0 {
 		return p.MaxDelay

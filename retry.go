@@ -22,7 +22,7 @@ func Do(ctx context.Context, fn func(context.Context) error) error {
 // wait would reach the end of the budget or ctx's deadline.
 //
 // Do runs fn and the hooks on the calling goroutine, so a limit can stop only an
-// fn that heeds its context. A panic passes through and is not retried.
+// fn that watches its context. A panic passes through and is not retried.
 //
 // With AttemptTimeout, or with Budget and no ResetAfter, fn's context is
 // cancelled when fn returns: finish with whatever depends on it, such as a

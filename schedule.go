@@ -14,7 +14,7 @@ import (
 // an error of no particular class. The zero Schedule is that of an invalid policy.
 type Schedule struct {
 	Rows   []ScheduleRow // one for each attempt
-	Reason Reason        // what ends the call at nominal waits; 0 if the table was cut at 100 rows
+	Reason Reason        // what ends the call at nominal waits; 0 if the table stops at 100 rows
 }
 
 // ScheduleRow is one attempt in a Schedule. The first has no wait.

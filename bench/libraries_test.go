@@ -46,6 +46,7 @@ var libraries = []library{
 	{"hand", withinBudget(buildHand)},
 	{"retry", buildRetry},
 	{"retry-configured", buildConfiguredRetry},
+	{"retry-shutdown", buildRetryWithShutdown},
 	{"cenkalti", withinBudget(buildCenkalti)},
 	{"avast", withinBudget(buildAvast)},
 	{"sethvargo", withinBudget(buildSethvargo)},
@@ -97,6 +98,12 @@ func policy(s schedule) retry.Policy {
 
 func buildRetry(_ context.Context, s schedule) func() runner {
 	p := policy(s)
+	return shared(func(ctx context.Context, op operation) error { return p.Do(ctx, op) })
+}
+
+func buildRetryWithShutdown(_ context.Context, s schedule) func() runner {
+	p := policy(s)
+	p.Shutdown = make(chan struct{})
 	return shared(func(ctx context.Context, op operation) error { return p.Do(ctx, op) })
 }
 

@@ -6,6 +6,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,6 +20,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/retrybatch"
 	"github.com/retry/retry/retryhttp"
 	"github.com/retry/retry/retrytest"
 )
@@ -54,25 +59,35 @@ func TestPoliciesBackgroundJob(t *testing.T) {
 	var warnedAt time.Duration
 	var parked error
 	alert := func(_ context.Context, failed retry.Attempt) { warnedAt = failed.Elapsed }
-	park := func(_ context.Context, err error) error { parked = err; return nil }
+	deadLetter := func(_ context.Context, err error) error { parked = err; return nil }
 
 	policy := retry.Unattended()
 	policy.Name = "nightly upload"
 	policy.OnWarn = alert
 	policy.OnGiveUp = func(ctx context.Context, e *retry.Error) error {
-		if e.Reason == retry.ReasonCanceled {
-			return nil // a shutdown: leave the work for the next run
+		switch e.Reason {
+		case retry.ReasonCanceled, retry.ReasonShutdown, retry.ReasonThrottled:
+			if !errors.Is(e, retry.ErrOutcomeUnknown) {
+				return nil // a bad time, not bad work: leave it for the next run
+			}
 		}
-		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		ctx, cancel := context.WithTimeout(ctx, time.Minute) // the hook's own never ends
 		defer cancel()
-		return park(ctx, e)
+		return deadLetter(ctx, e)
 	}
 
 	policy.Clock, policy.Jitter = retrytest.NewClock(), retry.NoJitter()
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	require.ErrorIs(t, policy.Do(stopped, policiesDown(new(0))), context.Canceled)
+	shutDown := policy
+	shutDown.Shutdown = stopped.Done()
+	require.Error(t, shutDown.Do(t.Context(), policiesDown(new(0))))
 	assert.NoError(t, parked)
+
+	interrupted, interrupt := context.WithCancel(t.Context())
+	require.Error(t, policy.Do(interrupted, func(context.Context) error { interrupt(); return retry.ErrOutcomeUnknown }))
+	assert.ErrorIs(t, parked, retry.ErrOutcomeUnknown, "the next run must not repeat it")
 
 	require.ErrorIs(t, policy.Do(t.Context(), policiesDown(new(0))), io.EOF)
 	assert.Equal(t, 5*time.Minute, warnedAt)
@@ -100,7 +115,6 @@ func TestPoliciesLoopThatLivesForEver(t *testing.T) {
 		MaxDelay:        time.Minute,
 		ResetAfter:      time.Minute,
 		ReconnectAtOnce: true,
-		MaxRetryAfter:   10 * time.Minute,
 		WarnAfter:       5 * time.Minute,
 	}
 
@@ -122,7 +136,6 @@ func uploadBy(ctx context.Context, due time.Time, upload func(context.Context) e
 
 	policy := retry.Unattended()
 	policy.MaxAttempts, policy.Budget = retry.Unlimited, 0
-	policy.MaxRetryAfter = 10 * time.Minute
 	return policy.Do(ctx, upload)
 }
 
@@ -195,22 +208,24 @@ func Example_policiesGivingUp() {
 }
 
 func TestPoliciesBesideABreaker(t *testing.T) {
+	policy := retry.Policy{Clock: retrytest.NewClock()}
+
 	breaker := gobreaker.NewCircuitBreaker[int](gobreaker.Settings{
 		// A bad request or a cancellation says nothing about the service's health.
 		IsExcluded: func(err error) bool {
 			return retry.Classify(err) == retry.ClassPermanent && !errors.Is(err, retry.ErrOutcomeUnknown)
 		},
 	})
-	policy := retry.Policy{
-		Classify: retry.Match(retry.ClassPermanent, gobreaker.ErrOpenState, gobreaker.ErrTooManyRequests),
-	}
 	price := func(ctx context.Context, fetch func(context.Context) (int, error)) (int, error) {
 		return retry.DoValue(ctx, policy, func(ctx context.Context) (int, error) {
-			return breaker.Execute(func() (int, error) { return fetch(ctx) })
+			price, err := breaker.Execute(func() (int, error) { return fetch(ctx) })
+			if errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests) {
+				err = retry.Stop(err)
+			}
+			return price, err
 		})
 	}
 
-	policy.Clock = retrytest.NewClock()
 	for range 10 {
 		_, err := price(t.Context(), func(context.Context) (int, error) { return 0, retry.Permanent(io.EOF) })
 		require.ErrorIs(t, err, io.EOF)
@@ -229,6 +244,21 @@ func TestPoliciesBesideABreaker(t *testing.T) {
 	var e *retry.Error
 	require.ErrorAs(t, err, &e)
 	assert.Equal(t, retry.ReasonPermanent, e.Reason)
+
+	_, deadLettered := policy.Next(retry.Attempt{Number: 1, Err: err})
+	assert.NoError(t, deadLettered)
+	report := policiesBatch(t, policy, func(ctx context.Context) error { _, err := price(ctx, down); return err })
+	assert.Len(t, report.Pending, 97, "an open breaker costs only the items that were tried")
+}
+
+// policiesBatch does the work once for each of 100 items.
+func policiesBatch(t *testing.T, policy retry.Policy, work func(context.Context) error) retrybatch.Report[int] {
+	report, _ := retrybatch.Job[struct{}, int]{
+		Policy: policy,
+		Open:   func(context.Context) (struct{}, error) { return struct{}{}, nil },
+		Do:     func(ctx context.Context, _ struct{}, _ int) error { return work(ctx) },
+	}.Run(t.Context(), make([]int, 100))
+	return report
 }
 
 func TestPoliciesBesideARateLimiter(t *testing.T) {
@@ -240,7 +270,7 @@ func TestPoliciesBesideARateLimiter(t *testing.T) {
 		limiter := rate.NewLimiter(10, 1) // shared by all calls
 		err := policy.Do(ctx, func(ctx context.Context) error {
 			if err := limiter.Wait(ctx); err != nil {
-				return retry.Permanent(err) // no slot before the deadline
+				return retry.Stop(err) // no slot before the deadline
 			}
 			return send(ctx)
 		})
@@ -251,5 +281,52 @@ func TestPoliciesBesideARateLimiter(t *testing.T) {
 		assert.Equal(t, 200*time.Millisecond, e.Elapsed)
 		assert.Equal(t, 3, calls)
 		assert.NotErrorIs(t, err, context.DeadlineExceeded)
+
+		results := []error{err, err, err, err}
+		report := policiesBatch(t, retry.Policy{}, func(context.Context) (err error) {
+			if len(results) > 0 {
+				err, results = results[0], results[1:]
+			}
+			return err
+		})
+		assert.Len(t, report.Done, 100, "a batch tries the item again")
 	})
+}
+
+func TestPoliciesGracefulShutdown(t *testing.T) {
+	policy := retry.Policy{Backoff: retry.Fixed(time.Hour)}
+
+	stopping, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	policy.Shutdown = stopping.Done()
+
+	// Calls run under a context of their own, which ends 20 s after the signal.
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	context.AfterFunc(stopping, func() { time.AfterFunc(20*time.Second, cancel) })
+
+	err := policy.Do(ctx, func(ctx context.Context) error {
+		stop() // as a signal would
+		assert.NoError(t, ctx.Err())
+		return io.EOF
+	})
+	var e *retry.Error
+	require.ErrorAs(t, err, &e)
+	assert.Equal(t, retry.ReasonShutdown, e.Reason)
+}
+
+func TestPoliciesChangeAtRunTime(t *testing.T) {
+	var current atomic.Pointer[retry.Policy]
+	throttle := retry.NewThrottle(10, 0.1)
+	current.Store(&retry.Policy{Throttle: throttle})
+
+	for _, config := range []retry.Config{{MaxAttempts: new(2)}, {MaxAttempts: new(3), Budget: "soon"}} {
+		next, err := config.Apply(*current.Load())
+		if err == nil {
+			current.Store(&next)
+		}
+	}
+
+	assert.Equal(t, 2, current.Load().MaxAttempts, "bad settings change nothing")
+	assert.Same(t, throttle, current.Load().Throttle)
 }

@@ -4,7 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"net/http"
+	"os"
+	"os/signal"
+	"slices"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -15,6 +19,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/retryhttp"
+	"github.com/retry/retry/retrytest"
 )
 
 var ErrSoldOut = errors.New("sold out")
@@ -23,7 +28,7 @@ func TestReadmeFourQuestions(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var parked *retry.Error
 		ctx, upload := t.Context(), func(context.Context) error { return syscall.ECONNREFUSED }
-		park := func(_ context.Context, e *retry.Error) error { parked = e; return nil }
+		deadLetter := func(_ context.Context, e *retry.Error) error { parked = e; return nil }
 
 		policy := retry.Policy{
 			Name:        "upload",
@@ -31,7 +36,7 @@ func TestReadmeFourQuestions(t *testing.T) {
 			Backoff:     retry.Exponential{Base: time.Second}, // How long between them?
 			MaxDelay:    30 * time.Second,
 			Budget:      2 * time.Minute, // How much time in all?
-			OnGiveUp:    park,            // What happens on giving up?
+			OnGiveUp:    deadLetter,      // What happens on giving up?
 		}
 		err := policy.Do(ctx, upload)
 
@@ -90,13 +95,68 @@ func TestReadmeConsumer(t *testing.T) {
 
 		err := retry.Policy{
 			MaxAttempts:     retry.Unlimited,
-			ResetAfter:      time.Minute,      // a minute of health starts the waits afresh
-			ReconnectAtOnce: true,             // no wait after the first drop
-			MaxRetryAfter:   10 * time.Minute, // outlast a server's "come back later"
+			ResetAfter:      time.Minute, // a minute of health starts the waits afresh
+			ReconnectAtOnce: true,        // no wait after the first drop
 		}.Do(ctx, consume)
 
 		var e *retry.Error
 		require.ErrorAs(t, err, &e)
 		assert.InDelta(t, 5.5, (e.Elapsed - 365*24*time.Hour).Minutes(), 0.5, "the one wait is the one that the server asked for")
 	})
+}
+
+type readmeMessage struct {
+	Deliveries int
+	Handle     func(context.Context) error
+	fate       string
+}
+
+func (m *readmeMessage) Ack()                  { m.fate = "acknowledged" }
+func (m *readmeMessage) Requeue(time.Duration) { m.fate = "requeued" }
+func (m *readmeMessage) DeadLetter(error)      { m.fate = "dead-lettered" }
+
+func TestReadmeWorker(t *testing.T) {
+	ctx := t.Context()
+	var queue []*readmeMessage
+	var stop context.CancelFunc
+	for _, result := range []error{nil, retry.Permanent(ErrSoldOut), io.EOF} {
+		queue = append(queue, &readmeMessage{Deliveries: 1, Handle: func(context.Context) error { return result }})
+	}
+	receive := func(context.Context) iter.Seq[*readmeMessage] {
+		stop() // as a signal would, with these messages in hand
+		return slices.Values(queue)
+	}
+
+	stopping, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	inProcess, onQueue := retry.Policy{Shutdown: stopping.Done()}, retry.Policy{MaxAttempts: 20}
+	for msg := range receive(stopping) {
+		if err := inProcess.Do(ctx, msg.Handle); err == nil {
+			msg.Ack()
+		} else if wait, giveUp := onQueue.Next(retry.Attempt{Number: msg.Deliveries, Err: err}); giveUp == nil {
+			msg.Requeue(wait)
+		} else {
+			msg.DeadLetter(giveUp)
+		}
+	}
+
+	assert.Equal(t, []string{"acknowledged", "dead-lettered", "requeued"}, []string{queue[0].fate, queue[1].fate, queue[2].fate})
+}
+
+func TestReadmeRateLimitedJob(t *testing.T) {
+	policy := retry.Policy{Pacer: retry.NewPacer()} // one for each quota, shared by all workers
+
+	policy.Clock = retrytest.NewClock()
+	for range 10 {
+		require.Error(t, policy.Do(t.Context(), func(context.Context) error {
+			return &retryhttp.StatusError{StatusCode: http.StatusServiceUnavailable}
+		}))
+	}
+	assert.Zero(t, policy.Pacer.Rate())
+	for range 20 {
+		require.Error(t, policy.Do(t.Context(), func(context.Context) error {
+			return &retryhttp.StatusError{StatusCode: http.StatusTooManyRequests}
+		}))
+	}
+	assert.Positive(t, policy.Pacer.Rate())
 }

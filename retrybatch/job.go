@@ -7,6 +7,8 @@
 // Delivery is at least once. An item that has finished is never sent again, but
 // one whose acknowledgement was lost is, unless Do returns
 // [retry.ErrOutcomeUnknown] for it.
+//
+// See https://github.com/retry/retry/blob/main/docs/batches.md.
 package retrybatch
 
 import (
@@ -20,20 +22,26 @@ import (
 // Job says how to send items of type T over a connection of type C. Open and Do
 // are required. A Job is a plain value, and each Run has its own state.
 type Job[C, T any] struct {
-	// Policy is the outer loop, in which an attempt is one connection. Finishing
-	// an item is progress, so the count and the waits start again after it. So
-	// is a Do that ran for ResetAfter without being cut, or that failed with a
-	// retry.Progress mark. Its Budget bounds the whole job, also with ResetAfter.
+	// Policy is the outer loop, in which an attempt is one connection. Its attempt
+	// count and waits start again when an item finishes, and when a Do fails after
+	// running for ResetAfter, or with a retry.Progress mark. Its Budget limits the
+	// whole job, also with ResetAfter.
+	//
+	// The job has one Shutdown channel: this policy's, or else the Step's. Once it
+	// is closed, the running item finishes, and no other item or connection starts.
 	Policy retry.Policy
 
 	// Step is the inner loop: one item on a live connection. Here a MaxAttempts
 	// of zero means 3. Step takes Classify, Translate, RetryOutcomeUnknown, Clock,
-	// Rand and Logger from Policy where it has none. Its OnGiveUp hears only of
-	// items that fail for good, not of those that pass to the outer loop.
+	// Rand and Logger from Policy where it has none. Its OnGiveUp runs only for
+	// items that fail for good, not for those that pass to the outer loop.
+	//
+	// Each loop obeys its own Throttle and Pacer. If the Step's Throttle refuses a
+	// retry, the job ends, since reconnecting to retry would undo it.
 	Step retry.Policy
 
 	// Open makes a connection. A permanent failure, such as a wrong password,
-	// ends the job.
+	// ends the job. ReasonThrottled from a loop inside it counts as an overloaded server.
 	Open func(context.Context) (C, error)
 
 	// Close, if set, runs once for each connection. It runs as soon as the context
@@ -42,19 +50,22 @@ type Job[C, T any] struct {
 	// is logged at Debug and changes nothing. A panic on that goroutine ends the program.
 	Close func(C) error
 
-	// Do sends one item. A permanent failure parks the item, and the job goes on.
-	// So does an unknown outcome, but the job goes on over a new connection.
-	// A dropped connection, an overloaded server, a time limit or the end of the
-	// Step's attempts closes the connection and passes to the outer loop. So does
-	// retry.Stop, unless the error beneath it is permanent.
+	// Do sends one item. After a permanent failure the item is Failed, and the job
+	// goes on. After an unknown outcome it is too, but over a new connection.
+	//
+	// These close the connection and pass the item to the outer loop: a dropped
+	// connection, an overloaded server, a time limit, the end of the Step's attempts
+	// or polling, ReasonThrottled from a loop inside Do, and retry.Stop, unless the
+	// error beneath it is permanent. ReasonShutdown from a loop inside Do or Open
+	// ends the job, as its own Shutdown would.
 	//
 	// A failure can leave the session in a state that fails the next attempt. So
 	// after one, an error that blames the session, such as SMTP's 503, gets its item
 	// another connection, unless it is marked with retry.Permanent.
 	Do func(context.Context, C, T) error
 
-	// Park, if set, is the dead-letter action. It is offered each Failed item
-	// once, with a context that has the caller's values but never ends.
+	// Park, if set, dead-letters an item. It is called once for each Failed item,
+	// with a context that has the caller's values but never ends.
 	Park func(context.Context, T, error) error
 }
 
@@ -66,7 +77,8 @@ const defaultStepAttempts = 3
 //
 // When the outer loop gives up, the items that it tried are Failed, unless the
 // server was merely overloaded, and the others are Pending. When ctx ends, or its
-// deadline leaves no time to go on, all unfinished items are Pending.
+// deadline leaves no time to go on, or Shutdown is closed, all unfinished items are
+// Pending.
 //
 // The error is nil only if every item is Done. errors.Is and errors.As find in
 // it the outer loop's *retry.Error, if that gave up, and then each Failure's Err.

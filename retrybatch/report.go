@@ -10,7 +10,7 @@ type Report[T any] struct {
 	// Done holds the items that went, in the order in which they did. Pending
 	// holds, in their first order, those still to be sent because the job stopped
 	// through no known fault of theirs. Some may have been tried, or even have
-	// arrived. They are never parked: give them to the next run.
+	// arrived. They are never passed to Park: give them to the next run.
 	Done, Pending []T
 
 	// Failed holds the items that were given up on.
