@@ -30,12 +30,16 @@ func clean(err error, text string) string {
 	}
 	// A URL without a scheme can be told from other text only by its *url.Error, or
 	// by the words that net/http and net/url put before one that they cannot parse.
+	var pairs []string
 	errtree.Any(err, func(part error) bool {
 		if e, ok := part.(*url.Error); ok && !strings.Contains(e.URL, "://") {
-			text = strings.ReplaceAll(text, strconv.Quote(e.URL), strconv.Quote(bare(e.URL)))
+			pairs = append(pairs, strconv.Quote(e.URL), strconv.Quote(bare(e.URL)))
 		}
 		return false
 	})
+	if pairs != nil { // in one pass, since a join may hold thousands
+		text = strings.NewReplacer(pairs...).Replace(text)
+	}
 	text = replaceQuoted(text, `Location header "`, bare)
 	text = replaceQuoted(text, `parse "`, bare)
 	text = replaceQuoted(text, badPort, func(string) string { return "" })
@@ -49,7 +53,7 @@ const badPort = `invalid port "`
 func replaceQuoted(text, marker string, rewrite func(string) string) string {
 	pieces := strings.Split(text, marker)
 	for i, piece := range pieces[1:] {
-		n := urlLength(piece, true)
+		n, _ := urlLength(piece, true)
 		pieces[i+1] = rewrite(piece[:n]) + piece[n:]
 	}
 	return strings.Join(pieces, marker)
@@ -58,14 +62,17 @@ func replaceQuoted(text, marker string, rewrite func(string) string) string {
 // cleanAbsolute finds URLs by their "://", so also where an error was flattened into text.
 func cleanAbsolute(text string) string {
 	var b strings.Builder
-	for {
+	for quotesClose := true; ; {
 		before, after, found := strings.Cut(text, "://")
 		b.WriteString(before)
 		if !found {
 			return b.String()
 		}
-		quoted := strings.HasSuffix(strings.TrimRight(strings.ToLower(before), schemeLetters), `"`)
-		n := urlLength(after, quoted)
+		quoted := quotesClose && strings.HasSuffix(strings.TrimRight(strings.ToLower(before), schemeLetters), `"`)
+		n, closed := urlLength(after, quoted)
+		if quoted && !closed { // so no later URL need search the rest of the text again
+			quotesClose = false
+		}
 		b.WriteString(":" + bare("//"+after[:n]))
 		text = after[n:]
 	}
@@ -73,22 +80,23 @@ func cleanAbsolute(text string) string {
 
 const schemeLetters = "abcdefghijklmnopqrstuvwxyz0123456789+-."
 
-// urlLength returns where the URL at the start of text ends. Inside quotes it may hold spaces.
-func urlLength(text string, quoted bool) int {
+// urlLength returns where the URL at the start of text ends. Inside quotes it may
+// hold spaces, and closed says whether the quote that ends it was found.
+func urlLength(text string, quoted bool) (n int, closed bool) {
 	if quoted {
 		for i := 0; i < len(text); i++ {
 			switch text[i] {
 			case '\\':
 				i++
 			case '"':
-				return i
+				return i, true
 			}
 		}
 	}
 	if end := strings.IndexAny(text, " \t\r\n"); end >= 0 {
 		text = text[:end]
 	}
-	return len(strings.TrimRight(text, `:;,.)]>'"`))
+	return len(strings.TrimRight(text, `:;,.)]>'"`)), false
 }
 
 // bare cuts a URL as text, because one that cannot be parsed has secrets too.
@@ -97,18 +105,15 @@ func bare(u string) string {
 	if scheme, _, ok := strings.Cut(u, "//"); ok && !strings.ContainsAny(scheme, "/?#@") {
 		start = len(scheme) + len("//")
 	}
-	rest := u[start:]
-	authority := upTo(rest, "/?#")
-	host := authority[strings.LastIndexByte(authority, '@')+1:]
-	if i := strings.LastIndexAny(host, ":]"); start > 0 && i >= 0 && strings.Trim(host[i+1:], "0123456789") != "" {
-		// That is no port, but the start of a password that has a /, ? or # in it.
-		at := strings.IndexByte(rest[len(authority):], '@')
-		if at < 0 {
-			return u[:start]
+	for rest := u[start:]; ; {
+		authority := upTo(rest, "/?#")
+		host := authority[strings.LastIndexByte(authority, '@')+1:]
+		if i := strings.LastIndexAny(host, ":]"); start == 0 || i < 0 || strings.Trim(host[i+1:], "0123456789") == "" {
+			return u[:start] + upTo(rest[len(authority)-len(host):], "?#")
 		}
-		return bare(u[:start] + rest[len(authority)+at+1:])
+		// That is no port, but the start of a password that has a /, ? or # in it.
+		_, rest, _ = strings.Cut(rest[len(authority):], "@")
 	}
-	return u[:start] + upTo(rest[len(authority)-len(host):], "?#")
 }
 
 func upTo(s, chars string) string {
