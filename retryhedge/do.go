@@ -1,5 +1,5 @@
-// Package retryhedge cuts tail latency with hedged requests: when a read is
-// slow, it sends a second copy and takes whichever answers first.
+// Package retryhedge reduces tail latency with hedged requests: when a read is
+// slow, it sends a second copy and takes the first success. It sends one hedge at most.
 //
 // A retry helps a call that has failed. A hedge helps one that is merely stuck,
 // behind a slow replica or a pause for garbage collection. Keep a [Hedger] for
@@ -9,15 +9,16 @@
 //
 //	user, err := retryhedge.Do(ctx, &lookups, fetchUser)
 //
-// There is nothing to tune. A Hedger learns from recent calls how long is too
-// long, and adds at most 5 % to the load, after a small burst, even when the whole
-// server slows down.
+// The zero Hedger learns from recent calls when to send the copy. After a small
+// burst it adds at most 5 % to the load, even when the whole server slows down.
 //
 // Hedge only work that is safe to run twice at once, which in practice means
 // reads. For HTTP and gRPC, set the Hedger field of retryhttp.Transport or
-// retrygrpc.Interceptor, which know the requests that qualify.
+// retrygrpc.Interceptor, which know which requests qualify.
 //
 // The package uses the system clock. Test with testing/synctest.
+//
+// See https://github.com/retry/retry/blob/main/docs/hedging.md.
 package retryhedge
 
 import (
@@ -29,19 +30,20 @@ import (
 )
 
 // Do runs fn on the calling goroutine. If fn is still running after h's delay,
-// and h can afford a hedge, Do runs one copy of it on another goroutine. The
+// and h.Extra allows a hedge, Do runs one copy of it on another goroutine. The
 // first success wins, and the other's context is cancelled.
 //
-// Do returns only when both have, so fn must heed its context, or a hedge saves
-// no time. The two may overlap, so fn should return its result and write to
+// Do waits for both copies, so fn must return when its context ends, or a hedge
+// saves no time. The two may overlap, so fn should return its result and write to
 // nothing shared. The winner's context is cancelled too, and a losing result is
-// dropped: finish with a response body or sql.Rows inside fn.
+// dropped, so read and close any response body or sql.Rows inside fn.
 //
 // Do does not retry: a failure before the copy starts is returned as it is. To
-// retry as well, call Do inside [retry.DoValue]. Once both run, a failure waits
-// for the other, unless [retry.Classify] finds it permanent. If both fail, Do
-// returns the earlier error, wrapped with the other's Retry-After if that is the
-// longer. With an error, the result is the zero T.
+// retry as well, call Do inside [retry.DoValue]. Once both copies run, one that
+// fails waits for the other, unless [retry.Classify] finds its error permanent. It
+// also waits if a retry loop inside fn was only throttled or shut down. If both
+// fail, Do returns the earlier error, wrapped with the other's Retry-After if that
+// is the longer. With an error, the result is the zero T.
 //
 // A panic in either reaches the caller with its value, once the other has
 // returned. A runtime.Error from the copy is wrapped, to show the copy's stack.

@@ -88,6 +88,19 @@ func TestAHedgedCallIsOneAttemptOfAPolicy(t *testing.T) {
 	})
 }
 
+func TestTheRunningAttemptIsStillHedgedAfterShutdown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shutdown := make(chan struct{})
+		time.AfterFunc(5*ms, func() { close(shutdown) })
+		c := &copies{first: takes(time.Hour, "", nil), second: takes(ms, "second", nil)}
+		got, err := retry.DoValue(t.Context(), retry.Policy{Shutdown: shutdown}, func(ctx context.Context) (string, error) {
+			return retryhedge.Do(ctx, &retryhedge.Hedger{After: 10 * ms}, c.run)
+		})
+		require.NoError(t, err)
+		assert.Equal(t, "second", got)
+	})
+}
+
 func TestACallThatNeedsNoHedgeAllocatesLittle(t *testing.T) {
 	for name, h := range map[string]*retryhedge.Hedger{"learned": {}, "fixed": {After: time.Hour}} {
 		t.Run(name, func(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/inspect"
 )
 
 // race is the state of one Do that may send a hedge. No goroutine exists until
@@ -68,7 +69,7 @@ func (r *race[T]) open() bool {
 
 // report takes the result of one copy, and cancels the other if that settles the race.
 func (r *race[T]) report(value T, err error) (won bool) {
-	decisive := err == nil || retry.Classify(err) == retry.ClassPermanent
+	decisive := err == nil || hopeless(err)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -85,6 +86,15 @@ func (r *race[T]) report(value T, err error) (won bool) {
 		r.cancel()
 	}
 	return err == nil
+}
+
+// hopeless reports whether a copy's failure shows that the other cannot succeed.
+// A loop that was throttled or shut down says only that it may not retry now.
+func hopeless(err error) bool {
+	if f := inspect.Of(err); f.Later != 0 && !f.Stop && !f.OutcomeUnknown {
+		return false
+	}
+	return retry.Classify(err) == retry.ClassPermanent
 }
 
 // callOff stops the timer, and reports whether that was in time to prevent a hedge.

@@ -2,6 +2,9 @@ package retryhedge_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"net/http"
 	"runtime"
 	"sync"
@@ -84,6 +87,34 @@ func TestTheResultOfARace(t *testing.T) {
 				assert.Equal(t, retryhedge.Stats{Calls: 1, Hedges: tt.hedges, Wins: tt.wins, After: 10 * ms}, h.Stats())
 			})
 		})
+	}
+}
+
+func TestALoopThatMayNotRetryNowWaitsForTheOtherCopy(t *testing.T) {
+	for _, reason := range []retry.Reason{retry.ReasonThrottled, retry.ReasonShutdown} {
+		later := &retry.Error{Reason: reason, Err: errFirst}
+		for name, tt := range map[string]struct {
+			err   error
+			waits bool
+		}{
+			"alone":                     {later, true},
+			"wrapped":                   {fmt.Errorf("lookup: %w", later), true},
+			"with a permanent cause":    {&retry.Error{Reason: reason, Err: fs.ErrNotExist}, true},
+			"marked permanent":          {retry.Permanent(later), false},
+			"stopped":                   {retry.Stop(later), false},
+			"beside an unknown outcome": {errors.Join(later, retry.ErrOutcomeUnknown), false},
+			"beside a permanent error":  {errors.Join(later, fs.ErrNotExist), false},
+		} {
+			t.Run(reason.String()+" "+name, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					fails, works := takes(11*ms, "", tt.err), takes(50*ms, "found", nil)
+					for _, c := range []*copies{{first: fails, second: works}, {first: works, second: fails}} {
+						got, err := retryhedge.Do(t.Context(), &retryhedge.Hedger{After: 10 * ms}, c.run)
+						assert.Equal(t, tt.waits, got == "found", err)
+					}
+				})
+			})
+		}
 	}
 }
 
