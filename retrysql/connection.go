@@ -19,9 +19,7 @@ type oneConnection interface {
 func onOneConnection(ctx context.Context, r result, previous error) error {
 	switch {
 	case ctx.Err() != nil:
-		// When ctx ends, database/sql rolls back on a goroutine that nobody can wait
-		// for. On the same connection, the next BEGIN could overtake that.
-		return retry.Permanent(r.err)
+		return noMoreAttempts(ctx, r.err)
 	case retry.Classify(r.connErr) != retry.ClassDropped:
 		return r.err
 	case !r.began && previous != nil: // BEGIN tells only that it has broken, and not why
@@ -29,6 +27,25 @@ func onOneConnection(ctx context.Context, r result, previous error) error {
 	}
 	return retry.Stop(r.err)
 }
+
+// noMoreAttempts makes the failure of an attempt whose ctx has ended stop every loop.
+// database/sql then rolls back on a goroutine that nobody can wait for, and on the
+// same connection the next BEGIN could overtake that.
+func noMoreAttempts(ctx context.Context, err error) error {
+	// A cancellation stops loops as the mark does, but a queue runs the job again.
+	// Stop keeps this failure from being dropped in favour of the one before.
+	if c := (cancelled{err}); ctx.Err() == context.Canceled && retry.Classify(c) == retry.ClassPermanent {
+		return retry.Stop(c)
+	}
+	return retry.Permanent(err)
+}
+
+// cancelled is a failure that a cancellation caused, whatever the driver called it.
+type cancelled struct{ err error }
+
+func (c cancelled) Error() string      { return fmt.Sprint(c.err) }
+func (c cancelled) Unwrap() error      { return c.err }
+func (cancelled) Is(target error) bool { return target == context.Canceled }
 
 // pool is *sql.DB, or a type that embeds it.
 type pool interface {
