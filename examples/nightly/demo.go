@@ -25,7 +25,7 @@ import (
 const sampleSize = 100 << 10
 
 // demo plays two nights in a temporary folder. Like a real run, it fails unless every file went.
-func demo(ctx context.Context, out io.Writer) error {
+func demo(ctx context.Context, shutdown <-chan struct{}, out io.Writer) error {
 	dir, err := os.MkdirTemp("", "nightly-")
 	if err != nil {
 		return err
@@ -46,6 +46,7 @@ func demo(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	defer stop()
+	u.policy.Shutdown = shutdown
 
 	u.say("First run. The server refuses one file, cuts connections, and then goes away.\n")
 	first := u.run(ctx)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,9 +14,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh/knownhosts"
 
+	"github.com/retry/retry/integration/child"
 	"github.com/retry/retry/integration/proxy"
 	"github.com/retry/retry/integration/sshd"
 )
+
+func TestMain(m *testing.M) { child.Main(m, main) }
 
 // night is the demo's stage, run through the command line.
 type night struct {
@@ -35,10 +39,14 @@ func newNight(t *testing.T, rule proxy.Rule) night {
 
 func (n night) run(args ...string) (status int, output string) {
 	var out strings.Builder
-	status = run(n.t.Context(), append([]string{
-		"-addr", n.server.addr, "-user", "u", "-known-hosts", n.server.knownHosts, "-from", n.box.dir, "-dead", n.box.dead,
-	}, args...), &out, &out)
+	status = run(n.t.Context(), n.commandLine(args...), &out, &out)
 	return status, out.String()
+}
+
+func (n night) commandLine(args ...string) []string {
+	return append([]string{
+		"-addr", n.server.addr, "-user", "u", "-known-hosts", n.server.knownHosts, "-from", n.box.dir, "-dead", n.box.dead,
+	}, args...)
 }
 
 func (n night) write(dir, name, content string) {
@@ -149,8 +157,58 @@ func TestBudgetFreesAHungTransfer(t *testing.T) {
 	assert.NotContains(t, n.contents(n.remote), "day-01.csv")
 }
 
+func TestSIGTERMDuringAFileDeadLettersNothing(t *testing.T) {
+	for name, tt := range map[string]struct {
+		grace       string
+		again, goOn bool
+		want        string
+	}{
+		"the file is finished":  {grace: "1h", goOn: true, want: "1 sent, 0 failed, 9 left"},
+		"a second signal":       {grace: "1h", again: true, want: "0 sent, 0 failed, 10 left"},
+		"the grace period ends": {grace: "10ms", want: "0 sent, 0 failed, 10 left"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			halfway, resume := make(chan struct{}), make(chan struct{})
+			reached, release := sync.OnceFunc(func() { close(halfway) }), sync.OnceFunc(func() { close(resume) })
+			defer release()
+			n := newNight(t, func(_ []byte, sent int) proxy.Action {
+				if sent > sampleSize/2 {
+					reached()
+					<-resume
+				}
+				return proxy.Pass
+			})
+			require.NoError(t, os.RemoveAll(filepath.Join(n.box.dir, "admin")))
+			p := child.Start(t, n.commandLine("-grace", tt.grace)...)
+			<-halfway
+
+			p.Terminate()
+			p.Await("stopping after this file", 1)
+			if tt.again {
+				p.Terminate()
+			}
+			if tt.goOn {
+				release()
+			}
+
+			assert.Contains(t, p.Exits(1), tt.want)
+			assert.Empty(t, n.contents(n.box.dead))
+			_, arrived := n.contents(n.remote)["day-01.csv"]
+			assert.Equal(t, tt.goOn, arrived)
+		})
+	}
+}
+
+func TestSIGTERMEndsAWaitToReconnect(t *testing.T) {
+	n := newNight(t, func([]byte, int) proxy.Action { return proxy.Cut })
+	p := child.Start(t, n.commandLine("-grace", "1h")...)
+	p.Await("waiting", 1)
+	p.Terminate()
+	assert.Regexp(t, `(?s)0 sent, 0 failed, 11 left.*gave up after 1 attempt`, p.Exits(1))
+}
+
 func TestWrongCommandLine(t *testing.T) {
-	for _, args := range [][]string{nil, {"-nonesuch"}, {"-addr", "a", "-user", "u", "-from", "f", "more"}} {
+	for _, args := range [][]string{nil, {"-nonesuch"}, {"-demo", "-grace", "-1s"}, {"-addr", "a", "-user", "u", "-from", "f", "more"}} {
 		assert.Equal(t, 2, run(t.Context(), args, io.Discard, io.Discard))
 	}
 }

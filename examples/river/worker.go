@@ -55,7 +55,8 @@ func (w *Worker[T]) Work(ctx context.Context, job *river.Job[T]) error {
 	case err == nil, errors.Is(err, &river.JobSnoozeError{}), errors.Is(err, &river.JobCancelError{}):
 		return err
 	case ctx.Err() == context.Canceled && !errors.Is(err, retry.ErrOutcomeUnknown):
-		// The client is stopping. River requeues the job and does not count the attempt.
+		// The client is stopping. Next would count this attempt, and give up if it was
+		// the last. River requeues a job whose error matches, and does not count it.
 		return errors.Join(err, ctx.Err())
 	}
 	wait, giveUp := w.policy.Next(retry.Attempt{Number: job.Attempt, Err: err, Elapsed: elapsed(job)})

@@ -48,12 +48,14 @@ func configure(policy retry.Policy, deliver work) (*river.Config, error) {
 // queue is River on a PostgreSQL of the test's own.
 type queue struct {
 	t      *testing.T
+	dsn    string
 	driver *riverpgxv5.Driver
 }
 
 func newQueue(t *testing.T) queue {
 	t.Parallel()
-	pool, err := pgxpool.New(t.Context(), servers.StartPostgres(t).DSN())
+	dsn := servers.StartPostgres(t).DSN()
+	pool, err := pgxpool.New(t.Context(), dsn)
 	require.NoError(t, err)
 	t.Cleanup(pool.Close)
 	driver := riverpgxv5.New(pool)
@@ -61,7 +63,7 @@ func newQueue(t *testing.T) queue {
 	require.NoError(t, err)
 	_, err = migrator.Migrate(t.Context(), rivermigrate.DirectionUp, nil)
 	require.NoError(t, err)
-	return queue{t, driver}
+	return queue{t, dsn, driver}
 }
 
 // client is a running worker process.
@@ -143,6 +145,20 @@ func TestFailingJobFollowsThePolicy(t *testing.T) {
 func TestHintReachesTheSchedule(t *testing.T) {
 	p := retry.Policy{MaxRetryAfter: 2 * time.Hour, Jitter: retry.NoJitter()}
 	assertWait(t, time.Hour, newQueue(t).start(p, fails(retry.WithRetryAfter(io.EOF, time.Hour))).insert().next())
+}
+
+func TestALongRetryAfterNeedsNoMaxRetryAfter(t *testing.T) {
+	p := retry.Policy{Jitter: retry.NoJitter()}
+	assertWait(t, 20*time.Hour, newQueue(t).start(p, fails(retry.WithRetryAfter(io.EOF, 20*time.Hour))).insert().next())
+}
+
+func TestAClientThatIsThrottledOrStoppedCostsNoJob(t *testing.T) {
+	failures := []error{
+		&retry.Error{Reason: retry.ReasonThrottled, Err: io.EOF}, &retry.Error{Reason: retry.ReasonShutdown, Err: io.EOF}, context.Canceled, nil,
+	}
+	p := retry.Policy{Backoff: retry.Fixed(0)}
+	row := newQueue(t).start(p, func(_ context.Context, j *job) error { return failures[j.Attempt-1] }).insert().last()
+	assert.Equal(t, rivertype.JobStateCompleted, row.State)
 }
 
 func TestPermanentFailureIsNotRetried(t *testing.T) {

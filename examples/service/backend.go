@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -15,7 +16,8 @@ import (
 // backEnd is a gRPC service that the demo can break.
 type backEnd struct {
 	pricespb.UnimplementedPricesServer
-	broken atomic.Bool
+	latency time.Duration
+	broken  atomic.Bool
 }
 
 func (b *backEnd) server() *grpc.Server {
@@ -25,11 +27,16 @@ func (b *backEnd) server() *grpc.Server {
 	return server
 }
 
-func (b *backEnd) Get(_ context.Context, item *pricespb.Item) (*pricespb.Price, error) {
-	switch {
-	case b.broken.Load():
+func (b *backEnd) Get(ctx context.Context, item *pricespb.Item) (*pricespb.Price, error) {
+	if b.broken.Load() {
 		return nil, status.Error(codes.Unavailable, "the back end is broken")
-	case item.GetName() != "tea":
+	}
+	select {
+	case <-time.After(b.latency):
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if item.GetName() != "tea" {
 		return nil, status.Error(codes.NotFound, "no such item")
 	}
 	return &pricespb.Price{Cents: 350}, nil

@@ -19,7 +19,7 @@ const requestsPerSecond = 100
 // demo is both servers, on loopback, and a client of the front end.
 type demo struct {
 	back     backEnd
-	url      string
+	front    *httptest.Server
 	client   *http.Client
 	requests sync.WaitGroup
 	stop     func()
@@ -36,34 +36,45 @@ func startDemo(p policies, logger *slog.Logger) (*demo, error) {
 		return nil, err
 	}
 
-	d := &demo{client: retryhttp.NewClient(p.client)}
+	d := &demo{back: backEnd{latency: *latency}, client: retryhttp.NewClient(p.client)}
 	back := d.back.server()
 	go back.Serve(listener) //nolint:errcheck // a failure would show in every call
-	front := httptest.NewServer(frontEnd(pricespb.NewPricesClient(conn), logger))
-	d.url = front.URL
+	d.front = httptest.NewServer(frontEnd(pricespb.NewPricesClient(conn), logger))
 	d.stop = func() {
-		front.Close()
+		d.front.Close()
 		_ = conn.Close()
 		back.Stop()
 	}
 	return d, nil
 }
 
-// load starts requests at a steady rate for so long, and does not wait for them.
-func (d *demo) load(ctx context.Context, length time.Duration) {
+// load starts requests under running, at a steady rate, and does not wait for them.
+// It reports whether it kept that up for so long, before stopping ended.
+func (d *demo) load(stopping, running context.Context, length time.Duration) bool {
 	const interval = time.Second / requestsPerSecond
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	for range length / interval {
-		d.requests.Go(func() { _, _, _ = d.get(ctx, "tea") }) // the metrics count the results
+	for n := length / interval; n > 0 && stopping.Err() == nil; n-- {
+		d.requests.Go(func() { _, _, _ = d.get(running, "tea") }) // the metrics count the results
 		<-ticker.C
 	}
+	return stopping.Err() == nil
+}
+
+// wait returns when all requests have finished, or ctx ends.
+func (d *demo) wait(ctx context.Context) {
+	ctx, finished := context.WithCancel(ctx)
+	go func() {
+		d.requests.Wait()
+		finished()
+	}()
+	<-ctx.Done()
 }
 
 func (d *demo) get(ctx context.Context, item string) (status int, body string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second) // the demo ends, whatever the policies say
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, d.url+"/prices/"+item, nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, d.front.URL+"/prices/"+item, nil)
 	if err != nil {
 		return 0, "", err
 	}

@@ -7,7 +7,11 @@
 // from the metrics what was retried, saved and lost. Edit policies.yaml and run it
 // again, or add -v to see the logs.
 //
-// The parts to copy are policies.yaml, policies.go and frontend.go. The rest is the demo.
+// On Ctrl-C or SIGTERM it stops retrying, and lets running requests finish. A second
+// signal, or the end of -grace, cancels them. To see that, add -latency 900ms.
+//
+// The parts to copy are policies.yaml, policies.go, frontend.go and shutdown.go. The
+// rest is the demo.
 package main
 
 import (
@@ -22,6 +26,11 @@ import (
 
 	"go.opentelemetry.io/otel"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+)
+
+var (
+	grace   = flag.Duration("grace", 25*time.Second, "how long running requests get after a signal")
+	latency = flag.Duration("latency", 0, "how long the back end takes to answer")
 )
 
 func main() {
@@ -55,41 +64,66 @@ func run(ctx context.Context, path string, outage time.Duration, logger *slog.Lo
 	if outage <= 0 {
 		return fmt.Errorf("-outage is %v; want more than 0", outage)
 	}
+	if *grace < 0 || *latency < 0 {
+		return fmt.Errorf("-grace is %v and -latency is %v; want 0 or more", *grace, *latency)
+	}
+	stopping, running, release := handleSignals(ctx, *grace)
+	defer release()
 	metrics := startMetrics()
 	policies, err := loadPolicies(path, logger)
 	if err != nil {
 		return err
 	}
+	policies.prices.Shutdown, policies.client.Shutdown = stopping.Done(), stopping.Done()
 	d, err := startDemo(policies, logger)
 	if err != nil {
 		return err
 	}
 	defer d.stop()
-	say := log.New(out, "", 0).Printf
+	console := log.New(out, "", 0)
 
-	say("sending %d requests a second to %s", requestsPerSecond, d.url)
-	d.load(ctx, outage/3)
-
-	say("the back end breaks for %v", outage)
-	d.back.broken.Store(true)
-	d.load(ctx, outage)
-	during, err := readTotals(ctx, metrics, "prices")
-	if err != nil {
+	if err := play(stopping, running, d, outage, metrics, console); err != nil {
 		return err
 	}
-
-	say("the back end recovers, with %d retries waiting in line\n\n", during.waiting)
-	d.back.broken.Store(false)
-	d.load(ctx, outage/3)
+	if stopping.Err() != nil {
+		console.Printf("stopping: no more retries; signal again to cancel the running requests\n\n")
+		drain(running, d.front.Config)
+	}
 	d.requests.Wait()
+	d.front.Close() // which waits for the handlers, so that the metrics are complete
 
 	for _, policy := range []string{"prices", "client"} {
 		t, err := readTotals(ctx, metrics, policy)
 		if err != nil {
 			return err
 		}
-		say("%s: %v", policy, t)
+		console.Printf("%s: %v", policy, t)
 	}
-	say("\nprices is the front end's policy. client is its callers', which pushback keeps from retrying.")
+	console.Printf("\nprices is the front end's policy. client is its callers', which pushback keeps from retrying.")
+	return nil
+}
+
+// play sends requests under running, before, during and after the outage. It returns
+// when they have finished, or at once when stopping ends.
+func play(stopping, running context.Context, d *demo, outage time.Duration, metrics sdkmetric.Reader, out *log.Logger) error {
+	out.Printf("sending %d requests a second to %s", requestsPerSecond, d.front.URL)
+	if !d.load(stopping, running, outage/3) {
+		return nil
+	}
+
+	out.Printf("the back end breaks for %v", outage)
+	d.back.broken.Store(true)
+	if !d.load(stopping, running, outage) {
+		return nil
+	}
+	during, err := readTotals(context.WithoutCancel(running), metrics, "prices")
+	if err != nil {
+		return err
+	}
+
+	out.Printf("the back end recovers, with %d retries waiting for the Throttle\n\n", during.waiting)
+	d.back.broken.Store(false)
+	d.load(stopping, running, outage/3)
+	d.wait(stopping)
 	return nil
 }

@@ -7,7 +7,7 @@ prices:
   attempt_timeout: 1s
   budget: 3s          # longer than this, and the user has gone
   throttle_burst: 10  # in an outage, 10 retries go at once...
-  throttle_wait: 2s   # ...and the rest wait in line until the back end answers again
+  throttle_wait: 2s   # ...and the rest wait until the back end answers again
 
 # The requests that the demo's client sends to the front end.
 client:
