@@ -67,22 +67,16 @@ func CheckResponse(resp *http.Response) error {
 		return nil
 	case resp.Request == nil:
 		return statusError(resp)
-	case followsUnsafe(resp.Request):
-		return fmt.Errorf("%w: %w", errRedirected, statusFailure(resp.Request, resp))
 	}
-	return statusFailure(resp.Request, resp)
+	err := statusError(resp)
+	if !safeToRepeat(resp.Request) && new(dispatch).mayHaveActed(resp, nil) {
+		err = outcomeUnknown(err)
+	}
+	return afterRedirects(resp.Request, describe(resp.Request, err))
 }
 
 func statusError(resp *http.Response) error {
 	return &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
-}
-
-func statusFailure(req *http.Request, resp *http.Response) error {
-	err := statusError(resp)
-	if resp.StatusCode >= 500 && !safeToRepeat(req) {
-		err = outcomeUnknown(err)
-	}
-	return describe(req, err)
 }
 
 // requestError says which request failed, without its secrets.

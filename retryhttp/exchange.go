@@ -14,17 +14,27 @@ import (
 )
 
 // exchange is the state of one run of the policy: a RoundTrip, or the requests
-// that mend one break in a resumed body.
+// that mend one break in a resumed body. The life of a request:
+//
+//  1. RoundTrip picks the policy, and run has it call attempt until it ends.
+//  2. attempt gets a body that no other attempt reads (requestbody.go).
+//  3. fetch sends it within the attempt's limits (send.go): hedged if it is a read
+//     (hedge.go), and traced if a second send could matter (safety.go, outcome.go).
+//  4. Check sees the response (check.go), and mayHaveActed weighs the evidence.
+//  5. judge makes the response final, or a failure for the policy to classify.
+//  6. Before each wait, onRetry discards the response.
+//  7. handOver gives the caller the last response, with a body that knows of
+//     stalls (responsebody.go) and breaks (resume.go).
 type exchange struct {
 	transport *Transport
 	policy    *retry.Policy
 	req       *http.Request
 	body      requestBody
 	resp      *http.Response // of the last attempt, until it is discarded or handed over
+	conn      connState
 
-	continuing   bool // the requests are for the rest of a body
-	mayHaveActed bool // the server may have acted on a send whose answer we lack
-	conn         connState
+	continuing         bool // the requests are for the rest of a body
+	acted, actedBefore bool // the server may have acted on the last attempt, or on an earlier send
 }
 
 func (x *exchange) run() (*http.Response, error) {
@@ -40,9 +50,7 @@ func (x *exchange) run() (*http.Response, error) {
 	if err == nil || x.endsOnResponse(gaveUp) {
 		return x.handOver()
 	}
-	if followsUnsafe(x.req) {
-		err = fmt.Errorf("%w: %w", errRedirected, err)
-	}
+	err = afterRedirects(x.req, err)
 	if gaveUp != nil && gaveUp.Timeout() {
 		err = timeoutError{err}
 	}
@@ -120,23 +128,11 @@ func (x *exchange) attempt(ctx context.Context) error {
 	if err != nil {
 		return retry.Stop(describe(x.req, err))
 	}
-	rejection, err := x.fetch(ctx, req, x.transport.Check)
 	var class retry.Class // if the policy has been asked already
-	switch {
-	case err != nil:
-		err = describe(x.req, err)
-		if canceledTheOldWay(x.req) {
-			return retry.Stop(err)
-		}
-	case x.resp.StatusCode == http.StatusPreconditionFailed && x.mayHaveActed && conditionalWrite(x.req):
-		// Handed over as an answer, it would tell the caller that nothing was written.
-		err = outcomeUnknown(statusError(x.resp))
-		x.closeResponse()
-		return describe(x.req, fmt.Errorf("%w, perhaps because an earlier attempt succeeded", err))
-	case rejection != nil:
-		class, err = x.judgeRejection(rejection)
-	default:
-		class, err = x.judgeStatus()
+	if rejection, sendErr := x.fetch(ctx, req, x.transport.Check); sendErr == nil {
+		class, err = x.judge(rejection)
+	} else if err = x.failure(sendErr); canceledTheOldWay(x.req) {
+		return retry.Stop(err)
 	}
 	if err == nil {
 		return nil
@@ -147,48 +143,48 @@ func (x *exchange) attempt(ctx context.Context) error {
 	return &steer.Failure{Err: err, Class: inspect.Class(class)} // so that the classifier is asked once
 }
 
-// judgeStatus applies the built-in rules to the response. A nil error makes it an answer.
-func (x *exchange) judgeStatus() (retry.Class, error) {
-	status := x.resp.StatusCode
-	if status < 400 {
+// judge applies the rules to the response, and to what Check has against it. A
+// nil error makes the response final.
+func (x *exchange) judge(rejection error) (_ retry.Class, err error) {
+	status, policy := x.resp.StatusCode, x.policy
+	switch {
+	case status == http.StatusPreconditionFailed && x.actedBefore && conditionalWrite(x.req):
+		return retry.ClassUnknown, x.metItself()
+	case rejection != nil:
+		err = withResponseHint(rejection, x.resp)
+	case status < 400:
 		return retry.ClassUnknown, nil
+	case status >= 500:
+		return retry.ClassUnknown, x.failure(statusError(x.resp))
+	case status == http.StatusConflict && x.actedBefore && hasKey(x.req):
+		// The server is still at work on our own earlier send, and will replay its response.
+		patient := *policy
+		patient.Classify = retry.Chain(policy.Classify, func(error) retry.Class { return retry.ClassTransient })
+		policy = &patient
+		fallthrough
+	default:
+		err = statusError(x.resp)
 	}
-	err := statusFailure(x.req, x.resp)
-	if status >= 500 {
-		x.mayHaveActed = true
-		return retry.ClassUnknown, err
+	class := policy.ClassOf(describe(x.req, err))
+	if class != retry.ClassPermanent || errtree.Is(err, retry.ErrOutcomeUnknown) || rejection != nil && x.req.Context().Err() != nil {
+		return class, x.failure(err)
 	}
-	p := *x.policy
-	if status == http.StatusConflict && x.mayHaveActed && hasKey(x.req) {
-		// The server is still at work on our own earlier send, and will replay its answer.
-		p.Classify = retry.Chain(p.Classify, func(error) retry.Class { return retry.ClassTransient })
-	}
-	class := p.ClassOf(err)
-	if class == retry.ClassPermanent {
-		return class, nil // a 404 is an answer, and nothing to give up on
-	}
-	return class, err
+	return class, nil // a 404 is nothing to give up on
 }
 
-// judgeRejection is judgeStatus for a response that Check has found fault with.
-func (x *exchange) judgeRejection(rejection error) (retry.Class, error) {
-	err := withResponseHint(rejection, x.resp)
-	class := x.policy.ClassOf(describe(x.req, err))
-	if class == retry.ClassPermanent && x.req.Context().Err() == nil && !errtree.Is(err, retry.ErrOutcomeUnknown) {
-		return class, nil
+// failure says which request failed with err, and whether it may have taken effect.
+func (x *exchange) failure(err error) error {
+	if x.acted && !safeToRepeat(x.req) {
+		err = outcomeUnknown(err)
 	}
-	if !vouchedNotSent(rejection, x.req) && !turnedAway(x.resp) {
-		x.mayHaveActed = true
-		if !safeToRepeat(x.req) {
-			err = outcomeUnknown(err)
-		}
-	}
-	return class, describe(x.req, err)
+	return describe(x.req, err)
 }
 
-// turnedAway reports whether the built-in rules would repeat even a POST after resp.
-func turnedAway(resp *http.Response) bool {
-	return resp.StatusCode/100 == 4 && retry.Classify(statusError(resp)) != retry.ClassPermanent
+// metItself replaces a refusal that our own earlier send may have caused. As a
+// response, it would tell the caller that nothing was written.
+func (x *exchange) metItself() error {
+	defer x.closeResponse()
+	return describe(x.req, fmt.Errorf("%w, perhaps because an earlier attempt succeeded", outcomeUnknown(statusError(x.resp))))
 }
 
 // canceledTheOldWay reports whether req.Cancel has fired. Client.Timeout fires

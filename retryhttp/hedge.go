@@ -42,7 +42,7 @@ func sendHedged(t *Transport, policy *retry.Policy, req *http.Request) (winner *
 		mu.Lock()
 		responses = append(responses, resp)
 		mu.Unlock()
-		if resp.StatusCode >= 400 && policy.ClassOf(statusFailure(req, resp)) != retry.ClassPermanent {
+		if resp.StatusCode >= 400 && policy.ClassOf(describe(req, statusError(resp))) != retry.ClassPermanent {
 			return nil, failedStatus{resp}
 		}
 		return resp, nil

@@ -11,9 +11,39 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/retry/retry"
 	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/recognize"
 )
+
+// mayHaveActed reports whether the server may have acted on the request. err is
+// the failure of Base or, if there is a response, of Check. The answer is yes
+// unless there is one of these proofs:
+//
+//   - NotSent, which is the user's word.
+//   - A 4xx blames the request (RFC 9110, section 15.5). If Check has found
+//     another meaning in it, only one that says to come back counts.
+//   - Base got no connection, by the trace or by the kind of error.
+//   - The peer refused the handshake, which TLS 1.3 tells late (RFC 8446, section 4.4.2.4).
+//   - net/http wrote no headers, and has stopped writing (its mapRoundTripError and waitDone).
+//   - net/http says that the server never took the request: see unprocessed.
+func (d *dispatch) mayHaveActed(resp *http.Response, err error) bool {
+	switch {
+	case vouchedNotSent(err, d.req):
+		return false
+	case resp != nil:
+		return resp.StatusCode/100 != 4 || err != nil && retry.Classify(statusError(resp)) == retry.ClassPermanent
+	case d.conns.Load() == 0:
+		return !d.asked.Load() && !recognize.NeverSent(err) // Base may report nothing to the trace
+	case recognize.RefusedOnceConnected(err):
+		return false
+	case d.resent.Load() || !d.direct && d.conns.Load() > 1:
+		return true // err speaks of the last send alone: Base may have followed a redirect, or failed over
+	case d.direct && d.written.Load() == 0 && d.req.Context().Err() == nil && !canceledTheOldWay(d.req):
+		return false // unless it is cancelled, net/http returns only when it has stopped writing
+	}
+	return !inChain(err, unprocessed)
+}
 
 // dispatch follows how far a request got. The error alone cannot tell: a hang-up
 // or a timeout looks the same in the handshake as after the request.
@@ -26,13 +56,13 @@ type dispatch struct {
 	resent                  atomic.Bool // a send got no answer, and Base tried again
 }
 
-// dispatchWatched makes the round trip for a request that it matters to count.
+// sendTraced makes the round trip for a request that it matters to count.
 //
 // Over HTTP/2, net/http resends any request that has GetBody after a reset with
 // PROTOCOL_ERROR, although the server may have acted. So it gets no GetBody,
 // unless a key makes that harmless. Any other Base does, as it may need the body
 // for a signature.
-func dispatchWatched(base http.RoundTripper, req *http.Request) (*dispatch, *http.Response, error) {
+func sendTraced(base http.RoundTripper, req *http.Request) (*dispatch, *http.Response, error) {
 	_, direct := base.(*http.Transport)
 	withhold := direct && req.GetBody != nil && !hasKey(req)
 	d := &dispatch{req: req, direct: direct}
@@ -40,7 +70,7 @@ func dispatchWatched(base http.RoundTripper, req *http.Request) (*dispatch, *htt
 
 	// Without GetBody, net/http cannot replace a pooled connection that turns
 	// out to be closing. That is routine, and should cost no attempt and no wait.
-	if err != nil && withhold && d.reused.Load() && d.neverLeft(err) {
+	if err != nil && withhold && d.reused.Load() && !d.mayHaveActed(nil, err) {
 		if body, bodyErr := req.GetBody(); bodyErr == nil {
 			again := *req
 			again.Body = body
@@ -102,23 +132,6 @@ func hideBlankKeys(header http.Header) http.Header {
 		}
 	}
 	return header
-}
-
-// neverLeft reports whether the request, which failed with err, provably had no effect.
-func (d *dispatch) neverLeft(err error) bool {
-	switch {
-	case vouchedNotSent(err, d.req):
-		return true
-	case d.conns.Load() == 0:
-		return d.asked.Load() || recognize.NeverSent(err) // Base may report nothing to the trace
-	case recognize.RefusedOnceConnected(err):
-		return true
-	case d.resent.Load() || !d.direct && d.conns.Load() > 1:
-		return false // err speaks of the last send alone: Base may have followed a redirect, or failed over
-	case d.direct && d.written.Load() == 0 && d.req.Context().Err() == nil && !canceledTheOldWay(d.req):
-		return true // unless it is cancelled, net/http returns only when it has stopped writing
-	}
-	return inChain(err, unprocessed)
 }
 
 // NotSent vouches that the server did not act on a request, so that even a POST

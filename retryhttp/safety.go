@@ -82,7 +82,13 @@ func conditionalWrite(req *http.Request) bool {
 
 func outcomeUnknown(err error) error { return fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, err) }
 
-var errRedirected = fmt.Errorf("%w of the request that was redirected here", retry.ErrOutcomeUnknown)
+// afterRedirects adds to err, a failure of req, that an unsafe request led to req.
+func afterRedirects(req *http.Request, err error) error {
+	if followsUnsafe(req) {
+		return fmt.Errorf("%w of the request that was redirected here: %w", retry.ErrOutcomeUnknown, err)
+	}
+	return err
+}
 
 // followsUnsafe reports whether req is the GET that follows a POST, or the like,
 // through a redirect. The GET itself may be repeated, but an enclosing loop would
@@ -122,9 +128,5 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 	if len(via) < 10 {
 		return nil
 	}
-	err := errors.New("stopped after 10 redirects")
-	if followsUnsafe(req) {
-		return fmt.Errorf("%w: %w", errRedirected, err)
-	}
-	return err
+	return afterRedirects(req, errors.New("stopped after 10 redirects"))
 }

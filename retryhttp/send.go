@@ -21,42 +21,30 @@ func (x *exchange) fetch(attempt context.Context, req *http.Request, check func(
 	if p := x.policy; x.continuing || p.AttemptTimeout != 0 || p.Budget != 0 || p.BeforeAttempt != nil {
 		tie, req = newTether(attempt, req)
 	}
-	var delivered bool
-	x.resp, delivered, err = x.send(req) //nolint:bodyclose // by onRetry, cleanUp or the caller
+	var sent *dispatch // nil if nothing depends on how far the request got
+	switch {
+	case x.transport.hedges(req):
+		x.resp, err = sendHedged(x.transport, x.policy, req) //nolint:bodyclose // by onRetry, cleanUp or the caller
+	case safeToRepeat(req) && !hasKey(req) && !conditionalWrite(req):
+		x.resp, err = roundTrip(x.transport.base(), req) //nolint:bodyclose // likewise
+	default:
+		sent, x.resp, err = sendTraced(x.transport.base(), req) //nolint:bodyclose // likewise
+	}
 	if err == nil && x.resp.StatusCode != http.StatusSwitchingProtocols {
 		x.resp.Body = watchForStalls(x.resp.Body, x.transport.StallTimeout)
 		if check != nil {
 			rejection = preview(x.resp, check)
 		}
 	}
+	if sent != nil {
+		x.actedBefore = x.actedBefore || x.acted || sent.resent.Load()
+		x.acted = sent.mayHaveActed(x.resp, cmp.Or(err, rejection))
+	}
+	answered := err == nil
 	x.resp, err = tie.untie(x.resp, err)           //nolint:bodyclose // likewise
 	x.conn.observe(x.resp, cmp.Or(err, rejection)) // a check may have met a stall
-
-	if err != nil && delivered {
-		x.mayHaveActed = true
-		if !safeToRepeat(req) {
-			err = outcomeUnknown(err)
-		}
-	}
+	x.acted = x.acted || answered && err != nil
 	return rejection, err
-}
-
-// send makes the round trip. delivered is false if the server provably did not
-// get the request, and also where nothing depends on knowing.
-func (x *exchange) send(req *http.Request) (resp *http.Response, delivered bool, err error) {
-	if x.transport.hedges(req) {
-		resp, err = sendHedged(x.transport, x.policy, req)
-		return resp, false, err
-	}
-	if safeToRepeat(req) && !hasKey(req) && !conditionalWrite(req) {
-		resp, err = roundTrip(x.transport.base(), req)
-		return resp, false, err
-	}
-	d, resp, err := dispatchWatched(x.transport.base(), req)
-	if d.resent.Load() {
-		x.mayHaveActed = true
-	}
-	return resp, err == nil || !d.neverLeft(err), err
 }
 
 // roundTrip calls base, and does for its result what http.Client would have.
