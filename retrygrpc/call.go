@@ -60,13 +60,13 @@ func (c *call) judge(f failure) (answer bool, err error) {
 		return false, e.orOriginal()
 	}
 
-	doubt := leavesDoubt(e.status.Code())
 	permanent := c.policy.ClassOf(e.orOriginal()) == retry.ClassPermanent
-	mayRepeat := e.pushback.invites && !permanent || c.safeToRepeat()
+	safe, invited := c.safeToRepeat(), e.pushback.invites && !permanent
+	mayRepeat := safe || invited
 	// A status that comes in place of headers has at least a content-type with it.
-	fromServer := !doubt || len(f.trailer) > 0
+	fromServer := !leavesDoubt(e.status.Code()) || len(f.trailer) > 0
 
-	e.outcomeUnknown = doubt && !mayRepeat
+	e.outcomeUnknown = !safe && mayHaveActed(f, invited)
 	answer = !e.outcomeUnknown && (!mayRepeat || permanent && fromServer)
 	if answer && retry.Classify(f.err) == retry.ClassPermanent {
 		return true, f.err // no enclosing loop has a use for its hint

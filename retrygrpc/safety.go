@@ -33,6 +33,17 @@ func declaredLevel(fullMethod string) idempotencyLevel {
 	return options.GetIdempotencyLevel()
 }
 
+// mayHaveActed reports whether a failed attempt may have taken effect. It may have,
+// unless one of these proves otherwise:
+//
+//   - The request was never sent: grpc-go fills in Peer and Trailer for each call
+//     that opened a stream (clientStream.finish).
+//   - The server invited a retry, with a pushback of 0 or more (gRFC A6).
+//   - The status code rejects the request (google.rpc.Code).
+func mayHaveActed(f failure, invited bool) bool {
+	return f.sent && !invited && leavesDoubt(statusOf(f.err).Code())
+}
+
 // leavesDoubt reports whether a call that ends with code may have taken effect.
 // These are also the codes that grpc-go gives to failures of its own.
 func leavesDoubt(code codes.Code) bool {
