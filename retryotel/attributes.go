@@ -20,6 +20,8 @@ const (
 	attemptKey  attribute.Key = "retry.attempt"
 	attemptsKey attribute.Key = "retry.attempts"
 	waitKey     attribute.Key = "retry.wait.duration"
+
+	errorTypeKey attribute.Key = "error.type" // from OpenTelemetry's semantic conventions
 )
 
 const succeeded = "success"

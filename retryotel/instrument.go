@@ -63,7 +63,7 @@ func Instrument(p retry.Policy, opts ...Option) retry.Policy {
 		}
 	}
 	if p.Throttle != nil {
-		watchThrottle(to.meter, p.Throttle, p.Name)
+		throttles.add(to.meter, p.Throttle, p.Name)
 	}
 
 	o := newObserver(p, to)

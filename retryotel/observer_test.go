@@ -21,6 +21,8 @@ import (
 )
 
 func TestTheMetricsOfACall(t *testing.T) {
+	shutdown := make(chan struct{})
+	close(shutdown)
 	tests := []struct {
 		name     string
 		policy   retry.Policy
@@ -48,6 +50,7 @@ func TestTheMetricsOfACall(t *testing.T) {
 			attempts: series{"true op transient": 1, "false op transient": 1},
 		},
 		{name: "the budget runs out", policy: retry.Policy{Budget: time.Second}, errs: []error{errFlaky}, outcome: "budget", attempts: series{"true op transient": 1}},
+		{name: "a shutdown", policy: retry.Policy{Shutdown: shutdown}, errs: []error{errFlaky}, outcome: "shutdown", attempts: series{"true op transient": 1}},
 		{name: "too long a hint", errs: []error{retry.WithRetryAfter(errFlaky, time.Hour)}, outcome: "retry_after", attempts: series{"true op transient": 1}},
 		{
 			name: "no token", policy: retry.Policy{Throttle: retry.NewThrottle(1, 0)}, errs: []error{errFlaky, errFlaky}, outcome: "throttled", waited: 1,

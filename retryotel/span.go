@@ -43,6 +43,7 @@ func (s *retrySpan) finish(a retry.Attempt) {
 	}
 	s.SetAttributes(resultKey.String(result(a)))
 	if a.Err != nil && !a.NotReady {
+		s.SetAttributes(errorTypeKey.String(a.Class.String()))
 		s.SetStatus(codes.Error, a.Class.String())
 	}
 	s.End()

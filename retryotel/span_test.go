@@ -47,7 +47,7 @@ func TestLaterAttemptsHaveSpansAndTheCallerHasEvents(t *testing.T) {
 	poll, failed, caller := tel.spans.Ended()[0], tel.spans.Ended()[1], tel.spans.Ended()[2]
 	assert.Equal(t, "retry.attempt=2,retry.name=op,retry.result=not_ready", encode(poll.Attributes()))
 	assert.Equal(t, codes.Unset, poll.Status().Code)
-	assert.Equal(t, "retry.attempt=3,retry.name=op,retry.result=permanent", encode(failed.Attributes()))
+	assert.Equal(t, "error.type=permanent,retry.attempt=3,retry.name=op,retry.result=permanent", encode(failed.Attributes()))
 	assert.Equal(t, codes.Error, failed.Status().Code)
 	assert.Equal(t, codes.Unset, caller.Status().Code)
 	assert.Equal(t, []string{

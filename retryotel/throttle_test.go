@@ -3,6 +3,7 @@ package retryotel_test
 import (
 	"context"
 	"runtime"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -30,6 +31,34 @@ func TestTheGaugesFollowTheThrottleUnderEachName(t *testing.T) {
 	})
 	assert.Equal(t, series{"read": 0, "write": 0}, tel.series("retry.throttle.waiting"))
 	runtime.KeepAlive(p)
+}
+
+func TestThrottlesUnderOneNameGiveTheFewestTokensAndAllWaiters(t *testing.T) {
+	tel := newTelemetry(t)
+	var policies []retry.Policy
+	for _, burst := range []int{5, 2, 3, 9} {
+		p := retry.Policy{Name: "op", Backoff: retry.Fixed(0), Throttle: retry.NewThrottle(burst, 0), ThrottleWait: time.Minute}
+		policies = append(policies, tel.instrument(tel.instrument(p)))
+	}
+	elsewhere := newTelemetry(t).instrument(retry.Policy{Name: "op", Throttle: retry.NewThrottle(1, 0)})
+	assert.Equal(t, series{"op": 2}, tel.series("retry.throttle.tokens"))
+
+	synctest.Test(t, func(t *testing.T) {
+		var calls sync.WaitGroup
+		for _, p := range policies[1:3] {
+			calls.Go(func() { assert.Error(t, p.Do(t.Context(), func(context.Context) error { return errFlaky })) })
+		}
+		synctest.Wait()
+		assert.Equal(t, series{"op": 0}, tel.series("retry.throttle.tokens"))
+		assert.Equal(t, series{"op": 2}, tel.series("retry.throttle.waiting"))
+		calls.Wait()
+	})
+
+	policies[1], policies[2] = retry.Policy{}, retry.Policy{}
+	runtime.GC()
+	assert.Equal(t, series{"op": 5}, tel.series("retry.throttle.tokens"), "the others outlive the empty ones")
+	runtime.KeepAlive(policies)
+	runtime.KeepAlive(elsewhere)
 }
 
 func TestTheGaugesDoNotKeepAThrottleAlive(t *testing.T) {
