@@ -2,11 +2,9 @@ package retrygrpc
 
 import (
 	"context"
-	"errors"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/descriptorpb"
 
@@ -38,50 +36,53 @@ func (c *call) configure(i *Interceptor, method string, opts []grpc.CallOption) 
 	}
 }
 
-// safeToRepeat is asked only after a failure, so that a success pays nothing for it.
 func (c *call) safeToRepeat() bool {
-	return c.idempotent || declaredLevel(c.method) != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN ||
-		c.safe != nil && c.safe(c.method)
+	return c.idempotent || c.safe != nil && c.safe(c.method) ||
+		declaredLevel(c.method) != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
 }
 
-// failure is what is known of an attempt that failed.
-type failure struct {
-	err     error
-	sent    bool // the request may have reached the server
-	trailer metadata.MD
-	ctxErr  error // of the context that the attempt ran under
-}
-
-// judge returns the error that stands for f, and whether it is an answer, which
-// goes to the caller, and not a failure for the policy to decide on.
-func (c *call) judge(f failure) (answer bool, err error) {
+// judge returns the error that stands for f, and whether it is final. A final
+// status goes straight to the caller, and any other is for the policy to decide on.
+func (c *call) judge(f failure, safe bool) (final bool, err error) {
 	e := newStatusError(f)
-	if !f.sent {
+	if f.neverSent {
 		return false, e.orOriginal()
 	}
 
 	permanent := c.policy.ClassOf(e.orOriginal()) == retry.ClassPermanent
-	safe, invited := c.safeToRepeat(), e.pushback.invites && !permanent
-	mayRepeat := safe || invited
-	// A status that comes in place of headers has at least a content-type with it.
-	fromServer := !leavesDoubt(e.status.Code()) || len(f.trailer) > 0
-
-	e.outcomeUnknown = !safe && mayHaveActed(f, invited)
-	answer = !e.outcomeUnknown && (!mayRepeat || permanent && fromServer)
-	if answer && retry.Classify(f.err) == retry.ClassPermanent {
-		return true, f.err // no enclosing loop has a use for its hint
+	invited := f.invited() && !permanent
+	switch {
+	case !safe && mayHaveActed(f, invited):
+		e.outcomeUnknown = true
+	case !safe && !invited:
+		final = true
+	default:
+		// What an inner loop gave up on is a failure, even if it must not be retried now.
+		final = permanent && f.fromServer() && !holdsGiveUp(f.err)
 	}
-	return answer, e.orOriginal()
+	if final && retry.Classify(f.err) == retry.ClassPermanent {
+		return true, f.err // no enclosing loop has a use for its pushback
+	}
+	return final, e.orOriginal()
 }
 
 // gaveUp returns the caller's error for a loop that ended with err. last is the
 // error of the last attempt, or nil if there was none.
 func gaveUp(ctx context.Context, err, last error) error {
+	if !holdsGiveUp(err) {
+		return invalid(err)
+	}
+	if last == nil { // the time ran out before the first attempt had its turn
+		last = status.FromContextError(context.DeadlineExceeded).Err()
+	}
 	st := statusOf(last)
-	if !errors.As(err, new(*retry.Error)) {
-		st = status.New(codes.Internal, err.Error()) // the policy is invalid
-	} else if ended := status.FromContextError(ctx.Err()); ended != nil && ended.Code() != st.Code() {
+	if ended := status.FromContextError(ctx.Err()); ended != nil && ended.Code() != st.Code() {
 		st = ended
 	}
 	return &statusError{err: err, status: st}
+}
+
+// invalid returns the caller's error for a Policy or a Hedger that is not valid.
+func invalid(err error) error {
+	return &statusError{err: err, status: status.New(codes.Internal, err.Error())}
 }

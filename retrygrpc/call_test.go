@@ -295,3 +295,55 @@ func TestGRPCsOwnRetriesMultiply(t *testing.T) {
 		assert.Equal(t, want, server.Calls())
 	}
 }
+
+func TestShutdownEndsTheWaitWithTheLastAttemptsStatus(t *testing.T) {
+	eachKind(t, func(t *testing.T, safe, _ method) {
+		shutdown := make(chan struct{})
+		server := serve(t, always(errUnavailable))
+		p := retry.Policy{
+			Backoff: retry.Fixed(time.Hour), Shutdown: shutdown,
+			OnRetry: func(context.Context, retry.Attempt, time.Duration) { close(shutdown) },
+		}
+		err := safe(t.Context(), connect(t, server, p), &order{})
+
+		gaveUp(t, err, retry.ReasonShutdown)
+		assertStatus(t, errUnavailable, err)
+		assert.NotErrorIs(t, err, context.Canceled)
+		assert.Equal(t, 1, server.Calls())
+	})
+}
+
+func TestShutdownLetsTheRunningCallFinish(t *testing.T) {
+	eachKind(t, func(t *testing.T, _, unsafe method) {
+		shutdown := make(chan struct{})
+		server := serve(t, func(context.Context, int) error { close(shutdown); return nil })
+		require.NoError(t, unsafe(t.Context(), connect(t, server, retry.Policy{Shutdown: shutdown}), &order{}))
+	})
+}
+
+func TestEnclosingLoopsSeeThatTheClientOnlyPutOffItsRetries(t *testing.T) {
+	throttled := threeAttempts()
+	throttled.Throttle = retry.NewThrottle(1, 0)
+	require.Error(t, giveUp(t.Context(), throttled, errUnavailable))
+	notFound := status.Error(codes.NotFound, "not yet")
+
+	for reason, inner := range map[retry.Reason]retry.Policy{retry.ReasonThrottled: throttled, retry.ReasonShutdown: shutDown(threeAttempts())} {
+		for _, sent := range []error{errUnavailable, notFound} {
+			t.Run(reason.String()+"/"+status.Code(sent).String(), func(t *testing.T) {
+				eachKind(t, func(t *testing.T, safe, _ method) {
+					inner.Classify = retry.Match(retry.ClassTransient, notFound)
+					server := serve(t, always(sent, "7000"))
+					err := safe(t.Context(), connect(t, server, inner), &order{})
+					gaveUp(t, err, reason)
+					assertStatus(t, sent, err)
+
+					wait, deadLetter := retry.Policy{Jitter: retry.NoJitter()}.Next(retry.Attempt{Number: 1, Err: err})
+					assert.NoError(t, deadLetter, "a queue keeps the job")
+					assert.Equal(t, 7*time.Second, wait)
+					assert.Equal(t, retry.ClassOverloaded, retry.Unattended().ClassOf(err), "a job comes back later")
+					assert.Equal(t, retry.ClassPermanent, retry.Classify(err), "a request path stops")
+				})
+			})
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package retrygrpc
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -72,12 +73,29 @@ func (e *statusError) RetryAfter() time.Duration {
 	return max(e.pushback.wait, retryInfo)
 }
 
-// statusOf is status.Convert, which would call the methods of a nil pointer.
+// DoNotRetry tells a Pacer that the wait stands for a refusal, and not for a rate limit.
+func (e *statusError) DoNotRetry() bool { return e.pushback.refuses }
+
+// statusOf is status.Convert, which panics on a nil pointer anywhere in err.
 func statusOf(err error) *status.Status {
-	if isNilPointer(err) {
-		return status.New(codes.Unknown, fmt.Sprint(err))
-	}
-	return status.Convert(err)
+	st, _ := findStatus(err)
+	return st
+}
+
+func findStatus(err error) (st *status.Status, found bool) {
+	defer func() {
+		if recover() != nil {
+			st = status.New(codes.Unknown, fmt.Sprint(err))
+		}
+	}()
+	return status.FromError(err)
+}
+
+// holdsGiveUp reports whether a retry loop made err, or something that it wraps.
+func holdsGiveUp(err error) bool {
+	defer func() { _ = recover() }() // from a method of a nil pointer
+	var e *retry.Error
+	return errors.As(err, &e) && e != nil
 }
 
 func isNilPointer[T any](value T) bool {

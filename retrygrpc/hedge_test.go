@@ -2,6 +2,8 @@ package retrygrpc_test
 
 import (
 	"context"
+	"errors"
+	"math"
 	"strconv"
 	"sync"
 	"testing"
@@ -119,6 +121,72 @@ func TestTwoCopiesAreOneAttempt(t *testing.T) {
 	client := hedged(t, race(t, refuse, refuse), &retryhedge.Hedger{After: time.Millisecond})
 	require.NoError(t, get(t.Context(), client, &order{}, retrygrpc.WithPolicy(p)))
 	assert.Equal(t, []time.Duration{7 * time.Second}, clock.Waits())
+}
+
+// inOrder is a later interceptor that lets each copy return once the one before it has.
+func inOrder(second error) grpc.DialOption {
+	firstFailed := make(chan struct{})
+	return grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, next grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		err := next(ctx, method, req, reply, cc, opts...)
+		if errors.Is(err, second) {
+			<-firstFailed
+		} else if err != nil {
+			close(firstFailed)
+		}
+		return err
+	})
+}
+
+func TestLongerWaitOfTwoFailedCopiesCounts(t *testing.T) {
+	busy, info := status.Error(codes.ResourceExhausted, "busy"), withRetryInfo(t, codes.ResourceExhausted, 30*time.Second)
+	for name, tt := range map[string]struct {
+		first, second func(context.Context, int) error
+		secondErr     error
+	}{
+		"pushback, second":  {always(errUnavailable), always(busy, "30000"), busy},
+		"RetryInfo, second": {always(errUnavailable), always(info), info},
+		"longer, second":    {always(errUnavailable, "2000"), always(busy, "30000"), busy},
+		"longer, first":     {always(errUnavailable, "30000"), always(busy, "2000"), busy},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, clock := instant()
+			client := hedged(t, race(t, tt.first, tt.second), &retryhedge.Hedger{After: time.Millisecond}, inOrder(tt.secondErr))
+			require.NoError(t, get(t.Context(), client, &order{}, retrygrpc.WithPolicy(p)))
+			assert.Equal(t, []time.Duration{30 * time.Second}, clock.Waits())
+		})
+	}
+}
+
+func TestCopyWhoseInnerLoopWasShutDownWaitsForTheOther(t *testing.T) {
+	failed := make(chan struct{})
+	inner := retrygrpc.Interceptor{Policy: shutDown(threeAttempts())}
+	tell := func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, next grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		err := inner.Unary(ctx, method, req, reply, cc, next, opts...)
+		if errors.Is(err, errUnavailable) {
+			close(failed)
+		}
+		return err
+	}
+	server := race(t, func(context.Context, int) error { <-failed; return nil }, always(errUnavailable))
+	reply, err := hedged(t, server, &retryhedge.Hedger{After: time.Millisecond}, grpc.WithChainUnaryInterceptor(tell)).Get(t.Context(), &order{})
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, reply.GetId())
+}
+
+func TestInvalidHedgerRunsNoHook(t *testing.T) {
+	p := retry.Policy{
+		BeforeAttempt: func(ctx context.Context, _ retry.Attempt) context.Context { t.Error("BeforeAttempt ran"); return ctx },
+		OnGiveUp:      func(context.Context, *retry.Error) error { t.Error("OnGiveUp ran"); return nil },
+	}
+	ctx := retry.WithGiveUpHook(t.Context(), func(*retry.Error) { t.Error("the context's hook ran") })
+	for _, h := range []*retryhedge.Hedger{{Extra: 2}, {Extra: -1}, {Extra: math.NaN()}, {After: -1}} {
+		var finished []error
+		err := get(ctx, hedged(t, serve(t, always(nil)), h), &order{},
+			retrygrpc.WithPolicy(p), grpc.OnFinish(func(err error) { finished = append(finished, err) }))
+		assert.ErrorIs(t, err, retry.ErrInvalidPolicy)
+		assert.NotErrorAs(t, err, new(*retry.Error))
+		assert.Equal(t, []error{err}, finished)
+	}
 }
 
 func TestOnlyUnaryCallsWithNoSideEffectsAreHedged(t *testing.T) {

@@ -39,6 +39,14 @@ func threeAttempts() retry.Policy {
 	return p
 }
 
+// shutDown returns p with a Shutdown channel that is closed.
+func shutDown(p retry.Policy) retry.Policy {
+	closed := make(chan struct{})
+	close(closed)
+	p.Shutdown = closed
+	return p
+}
+
 // untilBack returns a policy that brings a server up after the first failure, and
 // outlasts the client's reconnecting.
 func untilBack(server *shoptest.Server) retry.Policy {

@@ -76,9 +76,14 @@ var (
 func (i Interceptor) Unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn,
 	invoker grpc.UnaryInvoker, opts ...grpc.CallOption,
 ) error {
-	u := unary{req: req, reply: reply, cc: cc, invoker: invoker, hedger: i.Hedger}
+	u := unary{req: req, reply: reply, cc: cc, invoker: invoker}
 	u.configure(&i, method, opts)
-	return u.run(ctx)
+	if i.Hedger != nil && mayHedge(method, reply) {
+		u.hedger = i.Hedger
+	}
+	err := u.run(ctx)
+	u.opts.finish(err)
+	return err
 }
 
 // Stream is a grpc.StreamClientInterceptor. Its errors are like those of Unary.

@@ -40,7 +40,7 @@ func (s *stream) open(attempt context.Context) (*streamAttempt, failure) {
 
 	a.cancel()
 	// The handler of a stream with no single request starts as soon as it is open.
-	f := failure{err: err, sent: err == nil && s.desc.ClientStreams, ctxErr: attempt.Err()}
+	f := failure{err: err, neverSent: err != nil || !s.desc.ClientStreams, ctxErr: attempt.Err()}
 	if err == nil {
 		f.err = status.FromContextError(f.ctxErr).Err()
 	} else if st := statusOf(err); f.ctxErr == context.DeadlineExceeded && st.Code() == codes.Canceled {

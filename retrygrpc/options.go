@@ -35,6 +35,10 @@ type received struct {
 	peer            peer.Peer
 }
 
+// opened reports whether grpc-go has finished a stream. It sets the trailer then
+// even if none came, while a connection from a custom dialer may have no address.
+func (r *received) opened() bool { return r.peer.Addr != nil || r.trailer != nil }
+
 // forAttempt appends the options of one attempt to opts. Those that write to the
 // caller's variables write to r instead, and OnFinish is left for the call's end.
 func (o callOptions) forAttempt(opts []grpc.CallOption, r *received) []grpc.CallOption {

@@ -2,7 +2,6 @@ package retrygrpc
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
@@ -72,21 +71,26 @@ func (w *giveUpWatch) note(e *retry.Error) {
 
 // spentRetries reports whether a client's retry would repeat what e gave up on.
 func spentRetries(e *retry.Error) bool {
-	// Only an unknown outcome outranks a mark. errors.Is would panic on some nil pointers.
-	outcomeUnknown := retry.Classify(retry.Transient(e)) == retry.ClassPermanent
 	_, hinted := retry.RetryAfter(e)
-	switch e.Reason {
-	case retry.ReasonCanceled:
+	switch {
+	case e.Reason == retry.ReasonCanceled, e.Reason == retry.ReasonShutdown: // another replica may do better
 		return false
-	case retry.ReasonPermanent:
-		return outcomeUnknown
+	case matches(e, retry.ErrOutcomeUnknown):
+		return true
+	case e.Reason == retry.ReasonPermanent, matches(e, retry.ErrNotReady): // polls are no failures
+		return false
 	}
-	return e.Attempts > 1 || hinted || e.Reason == retry.ReasonThrottled || outcomeUnknown
+	return e.Attempts > 1 || hinted || e.Reason == retry.ReasonThrottled
+}
+
+// matches is errors.Is, which would panic on some nil pointers.
+func matches(err, target error) bool {
+	return retry.Match(retry.ClassPermanent, target)(err) == retry.ClassPermanent
 }
 
 // pushBack sets the trailer, if the handler's result calls for it.
 func (w *giveUpWatch) pushBack(ctx context.Context, err error) {
-	if err == nil || !w.spent.Load() && !errors.Is(err, errRefused) || sentAsPermanent(err) {
+	if err == nil || !w.spent.Load() && !matches(err, errRefused) || sentAsPermanent(err) {
 		return
 	}
 	// To see the handler's SetTrailer by wrapping this stream would break grpc.SetSendCompressor.

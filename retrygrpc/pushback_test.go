@@ -47,6 +47,9 @@ func TestWhichGiveUpsSendPushback(t *testing.T) {
 	once := retry.Policy{MaxAttempts: 1}
 	empty := retry.Policy{Throttle: retry.NewThrottle(1, 0), Backoff: retry.Fixed(time.Nanosecond)}
 	require.Error(t, giveUp(t.Context(), empty, down))
+	polls := threeAttempts()
+	polls.Budget = time.Minute
+	stopping := shutDown(threeAttempts())
 
 	for name, tt := range map[string]struct {
 		policy   retry.Policy
@@ -54,16 +57,21 @@ func TestWhichGiveUpsSendPushback(t *testing.T) {
 		canceled bool
 		want     []string
 	}{
-		"attempts exhausted":      {policy: threeAttempts(), err: down, want: refusal},
-		"one attempt with a hint": {policy: once, err: retry.WithRetryAfter(down, time.Second), want: refusal},
-		"throttled":               {policy: empty, err: down, want: refusal},
-		"unknown outcome":         {err: fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, down), want: refusal},
-		"unknown outcome, once":   {policy: retry.Policy{MaxAttempts: 1, RetryOutcomeUnknown: true}, err: retry.ErrOutcomeUnknown, want: refusal},
-		"no give-up":              {},
-		"one attempt":             {policy: once, err: down},
-		"a nil pointer":           {policy: once, err: (*url.Error)(nil)},
-		"a cache miss":            {err: retry.Permanent(errors.New("miss"))},
-		"a cancellation":          {err: retry.ErrOutcomeUnknown, canceled: true},
+		"attempts exhausted":        {policy: threeAttempts(), err: down, want: refusal},
+		"one attempt with a hint":   {policy: once, err: retry.WithRetryAfter(down, time.Second), want: refusal},
+		"throttled":                 {policy: empty, err: down, want: refusal},
+		"unknown outcome":           {err: fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, down), want: refusal},
+		"unknown outcome, once":     {policy: retry.Policy{MaxAttempts: 1, RetryOutcomeUnknown: true}, err: retry.ErrOutcomeUnknown, want: refusal},
+		"no give-up":                {},
+		"one attempt":               {policy: once, err: down},
+		"a nil pointer":             {policy: once, err: (*url.Error)(nil)},
+		"a cache miss":              {err: retry.Permanent(errors.New("miss"))},
+		"a shutdown":                {policy: stopping, err: retry.WithRetryAfter(down, time.Second)},
+		"an inner loop's shutdown":  {policy: threeAttempts(), err: giveUp(t.Context(), stopping, retry.WithRetryAfter(down, time.Second))},
+		"polls":                     {policy: polls, err: fmt.Errorf("pending: %w", retry.ErrNotReady)},
+		"polls with a hint":         {policy: polls, err: retry.WithRetryAfter(retry.ErrNotReady, time.Hour)},
+		"a poll of unknown outcome": {policy: polls, err: errors.Join(retry.ErrNotReady, retry.ErrOutcomeUnknown), want: refusal},
+		"a cancellation":            {err: retry.ErrOutcomeUnknown, canceled: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			assertPushback(t, func(ctx context.Context, _ int) error {
@@ -102,6 +110,24 @@ func TestPushbackGoesOnlyWithAFailureThatClientsRetry(t *testing.T) {
 			}, tt.want)
 		})
 	}
+}
+
+func TestHandlerThatOnlyPolledKeepsItsOwnWait(t *testing.T) {
+	eachKind(t, func(t *testing.T, safe, _ method) {
+		polls, pending := threeAttempts(), withRetryInfo(t, codes.Unavailable, 2*time.Second)
+		polls.Budget = time.Minute
+		server := servePushback(t, func(ctx context.Context, n int) error {
+			assert.Error(t, giveUp(ctx, polls, retry.ErrNotReady))
+			return atFirst(pending)(ctx, n)
+		})
+		p, clock := instant()
+		require.NoError(t, safe(t.Context(), connect(t, server, p), &order{}))
+		assert.Equal(t, []time.Duration{2 * time.Second}, clock.Waits())
+	})
+}
+
+func TestHandlerMayReturnANilGiveUp(t *testing.T) {
+	assertPushback(t, always((*retry.Error)(nil)), nil)
 }
 
 func TestRefusalIsPassedUpThoughNoLoopGaveUp(t *testing.T) {

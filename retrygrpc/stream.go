@@ -14,9 +14,6 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/emptypb"
-
-	"github.com/retry/retry"
 )
 
 // stream is the grpc.ClientStream that the caller holds. Its methods wait for the
@@ -35,6 +32,9 @@ type stream struct {
 	requested chan struct{} // the caller has set request, or will send none
 	sent      chan struct{} // the loop has sent it
 	request   any
+
+	listening  chan struct{} // the caller waits for the server, perhaps before it has set request
+	listenOnce sync.Once
 
 	// The fields below done belong to the loop until that is closed.
 	done     chan struct{}
@@ -62,9 +62,10 @@ func (s *stream) start(ctx context.Context) (grpc.ClientStream, error) {
 
 	// The request comes only after this call has returned, and one loop must span both.
 	s.opened, s.requested, s.sent = make(chan struct{}), make(chan struct{}), make(chan struct{})
+	s.listening = make(chan struct{})
 	go func() {
 		defer close(s.done)
-		defer s.keepPanic()
+		defer keepPanic(&s.panicked)
 		s.loop(ctx)
 	}()
 	if !s.reaches(s.opened) {
@@ -74,10 +75,10 @@ func (s *stream) start(ctx context.Context) (grpc.ClientStream, error) {
 }
 
 // keepPanic saves a panic for the caller's goroutine, where a server can recover it.
-func (s *stream) keepPanic() {
-	s.panicked = recover()
-	if err, ok := s.panicked.(runtime.Error); ok { // which is of little use without its stack
-		s.panicked = fmt.Errorf("%w\n\n%s", err, debug.Stack())
+func keepPanic(into *any) {
+	*into = recover()
+	if err, ok := (*into).(runtime.Error); ok { // which is of little use without its stack
+		*into = fmt.Errorf("%w\n\n%s", err, debug.Stack())
 	}
 }
 
@@ -123,57 +124,28 @@ func (s *stream) settle(err error) {
 // grpc-go may call OnFinish only when RecvMsg has returned, so whichever is first does it.
 func (s *stream) deliver() { s.delivery.Do(func() { s.opts.deliver(&s.last.received) }) }
 
-// attempt returns nil if the stream is now the caller's, or has given its answer.
+// attempt returns nil if the stream is now the caller's, or has given its final status.
 func (s *stream) attempt(ctx context.Context) error {
 	var f failure
+	s.heardEnd = false
 	s.last, f = s.open(ctx)
 	if f.err == nil && !s.desc.ClientStreams {
 		f = s.ask(s.last)
 	}
-	s.original, s.heardEnd = f.err, f.sent
-	if f.err == nil || f.err == io.EOF && f.sent {
+	s.original = f.err
+	if f.err == nil || f.err == io.EOF && s.heardEnd {
 		s.err = f.err
 		return nil
 	}
 	if s.last != nil {
 		s.last.cancel()
 	}
-	answer, err := s.judge(f)
-	if answer {
+	final, err := s.judge(f, s.safeToRepeat())
+	if final {
 		s.err = err
 		return nil
 	}
 	return err
-}
-
-// ask sends the request of a server stream, and waits for the headers.
-func (s *stream) ask(a *streamAttempt) failure {
-	closeOnce(s.opened)
-	select {
-	case <-s.requested:
-	case <-s.ctx.Done():
-		return failure{err: status.FromContextError(s.ctx.Err()).Err(), ctxErr: s.ctx.Err()}
-	case <-a.finished: // the ClientConn was closed
-		return failure{err: a.end, ctxErr: s.ctx.Err()}
-	}
-	if s.request != nil {
-		if err := a.SendMsg(s.request); err != nil && err != io.EOF {
-			return failure{err: err, ctxErr: s.ctx.Err()}
-		}
-	}
-	_ = a.CloseSend() // its failure is the stream's, which comes below
-	closeOnce(s.sent)
-
-	header, err := a.Header()
-	if header == nil && err == nil { // the stream has ended, and RecvMsg says how
-		if err = a.RecvMsg(new(emptypb.Empty)); err == nil {
-			err = retry.Permanent(status.Error(codes.Internal, "retrygrpc: a later interceptor's stream has a message but no headers"))
-		}
-	}
-	if err == nil {
-		return failure{}
-	}
-	return failure{err: err, sent: true, trailer: a.Trailer(), ctxErr: s.ctx.Err()}
 }
 
 // reaches waits for a step, and reports false if the loop ended short of it.
@@ -196,6 +168,14 @@ func (s *stream) wait() error {
 	return s.err
 }
 
+// listen is wait for a caller who wants to hear from the server.
+func (s *stream) listen() error {
+	if !isClosed(s.done) && !isClosed(s.requested) {
+		s.listenOnce.Do(func() { close(s.listening) })
+	}
+	return s.wait()
+}
+
 func (s *stream) SendMsg(m any) error {
 	if s.desc.ClientStreams {
 		err := s.last.SendMsg(m)
@@ -213,8 +193,20 @@ func (s *stream) SendMsg(m any) error {
 	}
 	s.request = m
 	close(s.requested)
-	if !s.reaches(s.sent) {
+	return s.awaitSend()
+}
+
+// awaitSend returns once the request has been sent. If the server's headers came
+// first, the loop has ended without it, and it is sent from here.
+func (s *stream) awaitSend() error {
+	switch {
+	case s.reaches(s.sent):
+		return nil
+	case s.err != nil:
 		return s.err
+	}
+	if err := s.last.sendRequest(s.request); err != nil {
+		return s.lateFailure(err, nil)
 	}
 	return nil
 }
@@ -223,17 +215,25 @@ func (s *stream) CloseSend() error {
 	if s.desc.ClientStreams {
 		return s.last.CloseSend()
 	}
-	closeOnce(s.requested)
+	if !isClosed(s.requested) {
+		close(s.requested)
+		_ = s.awaitSend() // as in grpc-go, RecvMsg has the status
+	}
 	return nil
 }
 
 func (s *stream) RecvMsg(m any) error {
-	if err := s.wait(); err != nil {
+	if err := s.listen(); err != nil {
 		return err
 	}
 	err := s.last.RecvMsg(m)
 	if err != nil && err != io.EOF {
-		err = s.lateFailure(err, s.last.Trailer())
+		var trailer metadata.MD
+		// After a reply too many, grpc-go leaves the stream open, and may yet write its trailer.
+		if s.desc.ServerStreams || isClosed(s.last.finished) {
+			trailer = s.last.Trailer()
+		}
+		err = s.lateFailure(err, trailer)
 	}
 	if err != nil || !s.desc.ServerStreams {
 		s.deliver()
@@ -244,12 +244,16 @@ func (s *stream) RecvMsg(m any) error {
 
 // lateFailure prepares an error that comes after the loop for an enclosing one.
 func (s *stream) lateFailure(err error, trailer metadata.MD) error {
-	_, err = s.judge(failure{err: err, sent: true, trailer: trailer})
+	f := failure{err: err, trailer: trailer}
+	if len(trailer) > 0 { // so the stream has ended, and Header cannot block
+		f.header, _ = s.last.Header()
+	}
+	_, err = s.judge(f, s.safeToRepeat())
 	return err
 }
 
 func (s *stream) Header() (metadata.MD, error) {
-	if s.wait() != nil {
+	if s.listen() != nil {
 		return nil, nil // as in grpc-go, RecvMsg has the status
 	}
 	return s.last.Header()

@@ -15,46 +15,52 @@ type unary struct {
 	req, reply any
 	cc         *grpc.ClientConn
 	invoker    grpc.UnaryInvoker
-	hedger     *retryhedge.Hedger
+	hedger     *retryhedge.Hedger // nil unless this call may be hedged
 
-	blank reflect.Value // the reply as it came, if it has no Reset method
-	last  outcome
+	repeatable bool          // what safeToRepeat said
+	blank      reflect.Value // the reply as it came, if it has no Reset method
+	last       outcome
 }
 
-// outcome is how one use of the invoker went. At most one of answer and failure is set.
+// outcome is how one use of the invoker went. At most one of final and failure is set.
 type outcome struct {
 	*received
 	original error // from the invoker
-	answer   error // for the caller
+	final    error // for the caller
 	failure  error // for the policy
 }
 
 func (u *unary) run(ctx context.Context) error {
-	u.saveReply()
-	err := u.policy.Do(ctx, u.attempt)
-	if err == nil {
-		err = u.last.answer
-	} else {
-		err = gaveUp(ctx, err, u.last.original)
+	if err := validateHedger(ctx, u.hedger); err != nil {
+		return invalid(err)
 	}
-	u.opts.finish(err)
-	return err
+	u.repeatable = u.safeToRepeat()
+	u.saveReply()
+	if err := u.policy.Do(ctx, u.attempt); err != nil {
+		return gaveUp(ctx, err, u.last.original)
+	}
+	return u.last.final
 }
 
 func (u *unary) attempt(ctx context.Context) error {
 	if u.last.received != nil {
 		u.resetReply()
 	}
-	if u.mayHedge() {
+	switch {
+	case u.hedger != nil:
 		u.last = hedge(ctx, *u)
-	} else {
-		u.last = u.invoke(ctx, u.reply)
+	case u.repeatable:
+		u.last = u.invokeSafe(ctx, u.reply)
+	default:
+		u.last = u.invokeUnsafe(ctx)
 	}
 	u.opts.deliver(u.last.received)
 	return u.last.failure
 }
 
-func (u *unary) invoke(ctx context.Context, reply any) outcome {
+// invokeSafe pays for no witness. The call may be repeated whether it was sent or
+// not, so that only decides whether its status can be the server's.
+func (u *unary) invokeSafe(ctx context.Context, reply any) outcome {
 	a := new(struct { // one allocation for both
 		received
 		opts [4]grpc.CallOption
@@ -63,13 +69,24 @@ func (u *unary) invoke(ctx context.Context, reply any) outcome {
 	if err == nil {
 		return outcome{received: &a.received}
 	}
+	return u.failed(&a.received, failure{err: err, neverSent: !a.opened(), trailer: a.trailer, ctxErr: ctx.Err()})
+}
 
-	sent := a.peer.Addr != nil || a.trailer != nil
-	answer, judged := u.judge(failure{err: err, sent: sent, trailer: a.trailer, ctxErr: ctx.Err()})
-	if answer {
-		return outcome{received: &a.received, original: err, answer: judged}
+func (u *unary) invokeUnsafe(ctx context.Context) outcome {
+	w := &witness{Context: ctx}
+	err := u.invoker(w, u.method, u.req, u.reply, u.cc, w.options(u.opts)...)
+	if err == nil {
+		return outcome{received: &w.received}
 	}
-	return outcome{received: &a.received, original: err, failure: judged}
+	return u.failed(&w.received, w.failure(err))
+}
+
+func (u *unary) failed(r *received, f failure) outcome {
+	final, err := u.judge(f, u.repeatable)
+	if final {
+		return outcome{received: r, original: f.err, final: err}
+	}
+	return outcome{received: r, original: f.err, failure: err}
 }
 
 // resetter is any generated message.

@@ -2,6 +2,7 @@ package retrygrpc_test
 
 import (
 	"context"
+	"fmt"
 	"net/url"
 	"testing"
 	"time"
@@ -104,7 +105,7 @@ type uncomparableError []string
 func (uncomparableError) Error() string { return "uncomparable" }
 
 func TestAwkwardValuesCauseNoPanic(t *testing.T) {
-	for _, awkward := range []error{uncomparableError{}, (*url.Error)(nil)} {
+	for _, awkward := range []error{uncomparableError{}, (*url.Error)(nil), (*retry.Error)(nil), fmt.Errorf("wrapped: %w", (*url.Error)(nil))} {
 		for _, reply := range []any{nil, (*order)(nil), "no pointer"} {
 			err := invokeWith(t.Context(), retrygrpc.Interceptor{Policy: threeAttempts()}, reply, func() error { return awkward })
 			assert.ErrorContains(t, err, "gave up after 3 attempts")
