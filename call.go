@@ -148,7 +148,9 @@ func (c *call) ran() time.Duration { return c.watch.now - c.started }
 
 func (c *call) timedOut() bool { return c.AttemptTimeout > 0 && c.ran() >= c.AttemptTimeout }
 
-func (c *call) wasHealthy() bool { return c.ResetAfter > 0 && c.ran() >= c.ResetAfter && !c.timedOut() }
+func (c *call) wasHealthy() bool {
+	return c.ResetAfter > 0 && c.ran() >= c.ResetAfter && !c.timedOut() && !c.steered.Unhealthy
+}
 
 // contextCause returns why the last attempt's context ended before it did, or nil.
 func (c *call) contextCause(ctx context.Context) error {

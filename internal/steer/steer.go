@@ -27,6 +27,9 @@ type Failure struct {
 	// NotStarted says that the attempt called nothing, so Error.Attempts leaves it out.
 	NotStarted bool
 
+	// Unhealthy says that the attempt's length is no sign of health, so ResetAfter ignores it.
+	Unhealthy bool
+
 	// Endless stands in for Unlimited with ResetAfter, in the default of MaxRetryAfter.
 	Endless bool
 
