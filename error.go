@@ -88,7 +88,7 @@ func (e *Error) Is(target error) bool {
 		return false
 	}
 	return target == context.DeadlineExceeded && e.outOfTime() ||
-		target == ErrOutcomeUnknown && inspect.Of(e.Err).OutcomeUnknown ||
+		target == ErrOutcomeUnknown && inspect.Of(e.Err).MayHaveActed() ||
 		target == context.Canceled && e.Reason == ReasonCanceled ||
 		e.cause != nil && errors.Is(e.cause, target)
 }

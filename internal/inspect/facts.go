@@ -68,6 +68,10 @@ var publicClass = [...]Class{
 // Has reports whether the table gave some part of the error one of the flags.
 func (f *Facts) Has(flags recognize.Flags) bool { return f.flags&flags != 0 }
 
+// MayHaveActed reports whether the error must match ErrOutcomeUnknown. Unlike
+// OutcomeUnknown it takes in a database's own word for that, which a classifier may overrule.
+func (f *Facts) MayHaveActed() bool { return f.OutcomeUnknown || f.Has(recognize.InDoubt) }
+
 // Timeout reports whether some part of the error says that time ran out.
 func (f *Facts) Timeout() bool { return f.Has(recognize.Timeout) }
 

@@ -18,17 +18,25 @@ type place struct {
 	depth        int32 // in joins and inner loops
 	above        recognize.Flags
 	inContextEnd bool
+	hidden       uint8 // causes that no Unwrap led to
 }
+
+// maxHidden ends the walk at an error that is its own hidden cause. Nobody else follows
+// those, so nothing has kept its owner from making one.
+const maxHidden = 100
 
 // walk adds to r what err says, and returns the verdict of the built-in table.
 // The outermost mark and hint win.
 func (w *walker) walk(err error, at place, r *Remarks) (v recognize.Verdict) {
 	var loop GaveUp
 	var isLoop bool
+	var hidesCause error
 	branches := w.Chain(err, int(at.depth), func(err error) bool {
 		if m, ok := err.(*marked); ok {
 			r.add(&Remarks{Mark: m.mark.Class, Later: m.mark.later, Progress: m.mark.Progress, Stop: m.mark.Stop})
-			v.Hint = cmp.Or(v.Hint, m.mark.Hint)
+			if v.Hint = cmp.Or(v.Hint, m.mark.Hint); v.Hint > 0 {
+				at.above |= recognize.Hinted
+			}
 			return true
 		}
 		if loop, isLoop = AsGaveUp(err); isLoop {
@@ -42,6 +50,9 @@ func (w *walker) walk(err error, at place, r *Remarks) (v recognize.Verdict) {
 				part = part.As(recognize.Permanent)
 			}
 		}
+		if part.Has(recognize.HidesCause) {
+			hidesCause = err
+		}
 		v, at.above = v.Over(part), part.Beneath(at.above)
 		at.inContextEnd = at.inContextEnd || w.cause != nil && w.isContextEnd(err)
 		return true
@@ -51,6 +62,8 @@ func (w *walker) walk(err error, at place, r *Remarks) (v recognize.Verdict) {
 		v = v.Over(w.walkInnerLoop(loop, at, r))
 	case branches != nil:
 		v = v.Over(w.walkJoin(branches, at, r))
+	case hidesCause != nil && at.hidden < maxHidden:
+		v = v.Over(w.walkHiddenCause(hidesCause, at, r))
 	default:
 		r.realFailure = !at.inContextEnd
 	}
@@ -62,6 +75,21 @@ func (w *walker) walk(err error, at place, r *Remarks) (v recognize.Verdict) {
 
 func (w *walker) isContextEnd(err error) bool {
 	return errtree.Matches(err, context.Canceled) || errtree.Matches(err, context.DeadlineExceeded) || errtree.Same(err, w.cause)
+}
+
+// walkHiddenCause reads the cause of an error that has no Unwrap. One that is not
+// certain can help a retry, or say that the work may have taken effect, but ends no loop otherwise.
+func (w *walker) walkHiddenCause(err error, at place, r *Remarks) recognize.Verdict {
+	hidden, certain := recognize.HiddenCause(err)
+	at.depth++
+	at.hidden++
+	var inner Remarks
+	v := w.walk(hidden, at, &inner)
+	if !certain {
+		v, inner = v.NeverPermanent(), Remarks{OutcomeUnknown: inner.OutcomeUnknown, realFailure: !at.inContextEnd}
+	}
+	r.add(&inner)
+	return v
 }
 
 // walkInnerLoop reads the error of a loop that has given up.

@@ -22,7 +22,7 @@ func readErrno(err error, above Flags) Verdict {
 		return cause(Transient).with(Timeout)
 	case class != Unknown:
 		return cause(class)
-	case errno.Is(fs.ErrNotExist), errno.Is(fs.ErrPermission):
+	case errno.Is(fs.ErrNotExist), errno.Is(fs.ErrPermission), errno == syscall.EISDIR, errno == syscall.ENOTDIR:
 		return badPath(above)
 	case errno.Temporary():
 		return Verdict{Flags: retryable}

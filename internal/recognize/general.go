@@ -6,11 +6,14 @@ package recognize
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 )
 
 type (
 	retryAfterer     interface{ RetryAfter() time.Duration }
+	doNotRetrier     interface{ DoNotRetry() bool }
+	stringCoder      interface{ Code() string }
 	httpStatusCoder  interface{ HTTPStatusCode() int }
 	statusCoder      interface{ StatusCode() int }
 	errorCoder       interface{ ErrorCode() string }
@@ -18,6 +21,27 @@ type (
 	retryableErrorer interface{ RetryableError() bool }
 	temporarier      interface{ Temporary() bool }
 )
+
+// outcomeUnknownType knows Spanner's error for a commit that got no answer.
+func outcomeUnknownType(t errorType) reader {
+	if t.name != "TransactionOutcomeUnknownError" {
+		return nil
+	}
+	return always(Verdict{Flags: OutcomeUnknown})
+}
+
+// doNotRetryMethod is how retrygrpc, which cannot import this package, passes on a server's trailer.
+func doNotRetryMethod(t errorType) reader {
+	if !implements[doNotRetrier](t) {
+		return nil
+	}
+	return func(err error, _ Flags) (v Verdict) {
+		if err.(doNotRetrier).DoNotRetry() {
+			v.Flags = DoNotRetry
+		}
+		return v
+	}
+}
 
 func retryAfterMethod(t errorType) reader {
 	if !implements[retryAfterer](t) {
@@ -34,11 +58,17 @@ func retryAfterField(t errorType) reader {
 	if path == nil {
 		return nil
 	}
-	return func(err error, _ Flags) Verdict {
-		if wait := reflect.Indirect(path.in(err)); wait.IsValid() && wait.Int() > 0 {
-			return ranked(rankConvention, Overloaded).after(time.Duration(wait.Int()))
+	readStatus := anyStatus(t)
+	return func(err error, above Flags) Verdict {
+		wait := reflect.Indirect(path.in(err))
+		if !wait.IsValid() || wait.Int() <= 0 {
+			return Verdict{}
 		}
-		return Verdict{}
+		v := ranked(rankConvention, Overloaded).after(time.Duration(wait.Int()))
+		if above&serverStatus != 0 || readStatus != nil && readStatus(err, above).Has(serverStatus) {
+			return v
+		}
+		return v.with(RateLimit)
 	}
 }
 
@@ -47,10 +77,11 @@ func anyStatus(t errorType) reader {
 	statusField := t.findField(func(name string, t reflect.Type) bool {
 		return (name == "StatusCode" || name == "HTTPStatusCode") && reflect.Zero(t).CanInt()
 	})
+	vagueField := t.findField(func(name string, t reflect.Type) bool { return name == "Status" && reflect.Zero(t).CanInt() })
 	responseFields := t.findFields(func(_ string, t reflect.Type) bool {
 		return t.Kind() == reflect.Pointer && describe(t).is("net/http", "Response")
 	})
-	if statusField == nil && responseFields == nil && !implements[httpStatusCoder](t) && !implements[statusCoder](t) {
+	if statusField == nil && vagueField == nil && responseFields == nil && !implements[httpStatusCoder](t) && !implements[statusCoder](t) {
 		return nil
 	}
 	headerField := t.findField(func(name string, t reflect.Type) bool {
@@ -76,26 +107,37 @@ func anyStatus(t errorType) reader {
 		if statusCode := intOf(statusField.in(err)); statusCode != 0 {
 			return status(rankStatusField, statusCode, h)
 		}
-		return status(rankStatusField, responseStatus(response), h)
+		if statusCode := responseStatus(response); statusCode >= 400 {
+			return status(rankStatusField, statusCode, h)
+		}
+		return status(rankStatusField, intOf(vagueField.in(err)), h)
 	}
 }
 
-// awsStyleCode serves the many clients of AWS's protocols, such as those for S3's imitators.
-func awsStyleCode(t errorType) reader {
-	codeField := t.findField(func(name string, t reflect.Type) bool { return name == "Code" && t.Kind() == reflect.String })
-	if codeField == nil && !implements[errorCoder](t) && !implements[interface{ Code() string }](t) {
+// wellKnownCode serves the many clients of AWS's protocols and of the LLMs' APIs, and of their imitators.
+func wellKnownCode(t errorType) reader {
+	codeField, typeField := t.fieldNamed("Code"), t.fieldNamed("Type")
+	if codeField == nil && typeField == nil && !implements[errorCoder](t) && !implements[stringCoder](t) {
 		return nil
 	}
-	return func(err error, _ Flags) Verdict {
-		class := awsCommonClass(stringOf(codeField.in(err)))
+	return func(err error, above Flags) Verdict {
+		inField, fromMethod := stringOf(codeField.in(err)), ""
 		switch e := err.(type) {
 		case errorCoder:
-			class = max(class, awsCommonClass(e.ErrorCode()))
-		case interface{ Code() string }: // version 1 of AWS's SDK
-			class = max(class, awsCommonClass(e.Code()))
+			fromMethod = e.ErrorCode()
+		case stringCoder:
+			fromMethod = e.Code()
 		}
-		return ranked(rankAWSStyleCode, class)
+		class := max(awsCommonClass(inField), awsCommonClass(fromMethod))
+		if class == Unknown && above&retriedStatus == 0 && (isConcurrentModification(inField) || isConcurrentModification(fromMethod)) {
+			class = Transient
+		}
+		return limitIfOverloaded(rankAWSStyleCode, class).Over(llmVerdict(above, inField, fromMethod, stringOf(typeField.in(err))))
 	}
+}
+
+func isConcurrentModification(name string) bool {
+	return strings.HasPrefix(name, "ConcurrentModification")
 }
 
 func grpcStyleCode(t errorType) reader {
@@ -104,7 +146,7 @@ func grpcStyleCode(t errorType) reader {
 	}
 	return func(err error, _ Flags) Verdict {
 		class, _ := grpcClass(codeName(reflect.ValueOf(err)))
-		return ranked(rankConvention, class)
+		return limitIfOverloaded(rankConvention, class)
 	}
 }
 

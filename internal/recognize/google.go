@@ -2,9 +2,15 @@ package recognize
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 )
+
+var googleTexts = []text{
+	{is: "storage: object doesn't exist", class: Permanent},
+	{is: "storage: bucket doesn't exist", class: Permanent},
+}
 
 func googleType(t errorType) reader {
 	switch {
@@ -21,31 +27,25 @@ func readGoogleREST(err error, _ Flags) Verdict {
 	v := status(rankStatus, statusCode, valueOf[header](fieldOf(err, "Header")))
 	v.Hint = max(v.Hint, googleJSONHint(valueOf[[]any](fieldOf(err, "Details"))))
 
-	items := fieldOf(err, "Errors")
+	body := stringOf(fieldOf(err, "Body"))
+	reasons, items := jsonStrings(body, `"reason"`), fieldOf(err, "Errors") // only the body has the reason in an ErrorInfo
 	for i := range lengthOf(items) {
-		if reason := stringOf(field(items.Index(i), "Reason")); reason == "rateLimitExceeded" || reason == "userRateLimitExceeded" {
-			return v.Over(code(Overloaded))
+		reasons = append(reasons, stringOf(field(items.Index(i), "Reason")))
+	}
+	for _, reason := range reasons {
+		switch reason {
+		case "backendError", "internalError", "jobBackendError", "jobInternalError": // BigQuery sends these under a 400 too
+			if !v.Has(retriedStatus) {
+				v = v.Over(code(Transient))
+			}
+		default:
+			v = v.Over(vendorCode(reason, v.Flags))
 		}
 	}
-	if statusCode == 409 && isAborted(stringOf(fieldOf(err, "Body"))) { // ALREADY_EXISTS has that status too
+	if statusCode == 409 && slices.Contains(jsonStrings(body, `"status"`), "ABORTED") { // ALREADY_EXISTS has that status too
 		return v.Over(code(Transient))
 	}
 	return v
-}
-
-// isAborted looks for "status": "ABORTED" in JSON. A decoder would weigh on every
-// program, and a message cannot imitate the pair, as its quotes are escaped.
-func isAborted(body string) bool {
-	for {
-		_, rest, found := strings.Cut(body, `"status"`)
-		if !found {
-			return false
-		}
-		if strings.HasPrefix(strings.TrimLeft(rest, ": \t\r\n"), `"ABORTED"`) {
-			return true
-		}
-		body = rest
-	}
 }
 
 func googleJSONHint(details []any) time.Duration {
@@ -69,7 +69,5 @@ func readGoogleAPIError(err error, _ Flags) Verdict {
 	if e, ok := err.(interface{ HTTPCode() int }); ok && e.HTTPCode() > 0 {
 		return status(rankStatusField, e.HTTPCode(), nil).after(hint)
 	}
-	grpcStatus := call(reflect.ValueOf(err).MethodByName("GRPCStatus"))
-	class, _ := grpcClass(codeName(grpcStatus))
-	return ranked(rankConvention, class).after(hint)
+	return readGRPCStatus(err, 0).after(hint)
 }

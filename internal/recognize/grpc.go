@@ -2,6 +2,7 @@ package recognize
 
 import (
 	"reflect"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -14,7 +15,34 @@ func grpcType(t errorType) reader {
 	if t.pkg != "google.golang.org/grpc/internal/status" {
 		return nil
 	}
-	return func(err error, _ Flags) Verdict { return readGRPCText(err.Error()).after(grpcHint(err)) }
+	return func(err error, _ Flags) Verdict { return readGRPCText(err.Error()).after(grpcHint(grpcStatusOf(err))) }
+}
+
+// grpcStatusMethod reads grpc-go's convention, by which any error can have a status.
+func grpcStatusMethod(t errorType) reader {
+	if !reflect.Zero(t.Type).MethodByName("GRPCStatus").IsValid() {
+		return nil
+	}
+	return readGRPCStatus
+}
+
+func readGRPCStatus(err error, _ Flags) Verdict {
+	s := grpcStatusOf(err)
+	name := codeName(s)
+	if name == "" || name == "OK" {
+		return Verdict{}
+	}
+	var desc string
+	if s, ok := s.Interface().(messager); ok {
+		desc = s.Message()
+	}
+	return grpcVerdict(rankConvention, name, desc).after(grpcHint(s))
+}
+
+type messager interface{ Message() string }
+
+func grpcStatusOf(err error) reflect.Value {
+	return call(reflect.ValueOf(err).MethodByName("GRPCStatus"))
 }
 
 func readGRPCText(msg string) Verdict {
@@ -23,14 +51,39 @@ func readGRPCText(msg string) Verdict {
 	if !isStatus || !hasDesc {
 		return Verdict{}
 	}
-	class, known := grpcClass(name)
-	if !known || name == "ResourceExhausted" && grpcTooLarge(desc) {
-		class = Permanent
+	return grpcVerdict(rankCode, name, desc)
+}
+
+// grpcVerdict tells the statuses that grpc-go makes by itself from a service's, which have the same codes.
+func grpcVerdict(rank answer, name, desc string) Verdict {
+	switch {
+	case name == "ResourceExhausted" && grpcTooLarge(desc),
+		name == "Internal" && strings.HasPrefix(desc, "grpc: error while marshaling: "):
+		return ranked(rank, Permanent)
+	case name == "Unavailable" && grpcHandshakeRefused(desc):
+		return ranked(rank, Permanent).with(Transport)
+	case name == "Canceled" && strings.HasPrefix(desc, "stream terminated by RST_STREAM"):
+		return ranked(rank, Dropped).with(Transport)
+	case name == "Unauthenticated" && strings.HasPrefix(desc, "transport: per-RPC creds failed"):
+		if oauth2Refused(desc) {
+			return ranked(rank, Permanent).with(Transport)
+		}
+		return Verdict{Flags: Transport} // the token endpoint may be down
 	}
-	if name == "Unavailable" && grpcHandshakeRefused(desc) {
-		return code(Permanent).with(Transport)
+	if class, known := grpcClass(name); known {
+		return limitIfOverloaded(rank, class)
 	}
-	return code(class)
+	if v := statusAsCode(rank, name); v.Has(failedStatus) {
+		return v
+	}
+	return ranked(rank, Permanent)
+}
+
+// statusAsCode reads an HTTP status that a server sent in place of a code. grpc-go prints it
+// as "Code(429)", and connect as "code_429".
+func statusAsCode(rank answer, name string) Verdict {
+	statusCode, _ := strconv.Atoi(strings.Trim(name, "Ccode_()"))
+	return status(rank, statusCode, nil)
 }
 
 // grpcClass judges a code by its name, in any letter case, with underscores or without.
@@ -57,6 +110,7 @@ func grpcTooLarge(desc string) bool {
 		"grpc: received message",
 		"grpc: message after decompression",
 		"grpc: message too large",
+		"grpc: trying to send message larger than max", // from older servers
 		"trying to send message larger than max")
 }
 
@@ -87,9 +141,8 @@ func grpcHandshakeRefused(desc string) bool {
 
 // grpcHint reads RetryInfo from its bytes. Status.Details would decode it only
 // in a program that happens to link the errdetails package.
-func grpcHint(err error) time.Duration {
+func grpcHint(grpcStatus reflect.Value) time.Duration {
 	defer ignorePanic()
-	grpcStatus := call(reflect.ValueOf(err).MethodByName("GRPCStatus"))
 	details := field(call(grpcStatus.MethodByName("Proto")), "Details")
 	for i := range lengthOf(details) {
 		if detail := details.Index(i); strings.HasSuffix(stringOf(field(detail, "TypeUrl")), "/"+retryInfoName) {

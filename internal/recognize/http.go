@@ -17,16 +17,37 @@ func status(rank answer, statusCode int, h header) Verdict {
 	if statusCode < 400 || statusCode > 599 {
 		return Verdict{}
 	}
-	class := statusClass(statusCode)
-	if (statusCode == 403 || statusCode == 413) && httphint.Limited(h) {
+	class, flags := statusClass(statusCode), failedStatus
+	should, told := httphint.ShouldRetry(h)
+	limited := len(h) > 0 && httphint.Limited(h)
+	switch {
+	case limited && (statusCode == 403 || statusCode == 413):
 		class = Overloaded
+	case should && (class == Unknown || class == Permanent),
+		limited && statusCode == 409 && !told && hasRetryAfter(h):
+		class = Transient
 	}
-	if class == Unknown || class == Permanent {
-		if should, _ := httphint.ShouldRetry(h); should {
-			class = Transient
-		}
+
+	if class != Permanent {
+		flags |= retriedStatus
 	}
-	return ranked(rank, class).with(failedStatus).after(headerHint(h))
+	if limited || should {
+		flags |= Hinted
+	}
+	if statusCode >= 500 {
+		flags |= serverStatus
+	}
+	if told && !should {
+		flags |= DoNotRetry
+	} else if class == Overloaded && statusCode < 500 {
+		flags |= RateLimit
+	}
+	return ranked(rank, class).with(flags).after(headerHint(h))
+}
+
+// hasRetryAfter leaves out the headers about a quota: a real conflict can use up the last of one.
+func hasRetryAfter(h header) bool {
+	return len(h["Retry-After"])+len(h["Retry-After-Ms"])+len(h["X-Ms-Retry-After-Ms"]) > 0
 }
 
 func headerHint(h header) time.Duration {
@@ -41,6 +62,7 @@ func statusClass(statusCode int) Class {
 	case 429, 503, 529:
 		return Overloaded
 	case 408, 425, 500, 502, 504,
+		520, 521, 522, 523, 524, // an edge proxy got no answer from the origin
 		421: // the wrong server, so another connection can help
 		return Transient
 	case 501, 505,
@@ -65,10 +87,23 @@ func httpType(t errorType) reader {
 		if name := strings.TrimPrefix(t.name, "http2"); name == "GoAwayError" || name == "StreamError" {
 			return always(cause(Dropped))
 		}
+		if t.is("net/http", "timeoutError") {
+			return readClientTimeout
+		}
+	case t.is("github.com/retry/retry/retryhttp", "finalError"): // a status that only a safe request may retry
+		return always(code(Permanent))
 	case t.is("github.com/retry/retry/retryhttp", "requestError"): // our own url.Error
 		return always(Verdict{Flags: httpRequest})
 	}
 	return nil
+}
+
+// readClientTimeout reads what http.Client.Timeout puts in place of a transport's error, keeping only its text.
+func readClientTimeout(err error, _ Flags) (v Verdict) {
+	if strings.Contains(err.Error(), "outcome unknown") {
+		v.Flags = OutcomeUnknown
+	}
+	return v
 }
 
 const unwritableURL = "net/http: can't write control character in Request.URL"
@@ -86,7 +121,7 @@ var httpTexts = []text{
 
 	// Redirects that the client refuses to follow.
 	{starts: "stopped after ", read: readRedirectLimit},
-	{starts: `failed to parse Location header "`, class: Permanent},
+	{starts: `failed to parse Location header "`, class: Permanent, flags: Transport},
 
 	{is: "http: server closed idle connection", class: Dropped},
 	{is: "http2: client connection lost", class: Dropped},
@@ -99,7 +134,7 @@ var httpTexts = []text{
 // readRedirectLimit takes any number, as a CheckRedirect often copies the default's words.
 func readRedirectLimit(_ error, msg string, _ Flags) Verdict {
 	if strings.TrimLeft(strings.TrimPrefix(msg, "stopped after "), "0123456789") == " redirects" {
-		return cause(Permanent)
+		return cause(Permanent).with(Transport)
 	}
 	return Verdict{}
 }

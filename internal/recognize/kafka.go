@@ -40,7 +40,7 @@ func isKafkaNumber(t errorType) bool {
 }
 
 func readFranz(err error, _ Flags) Verdict {
-	v := code(kafkaClass(intOf(fieldOf(err, "Code"))))
+	v := limitIfOverloaded(rankCode, kafkaClass(intOf(fieldOf(err, "Code"))))
 	if valueOf[bool](fieldOf(err, "Retriable")) {
 		return v.with(retryable)
 	}
@@ -48,7 +48,7 @@ func readFranz(err error, _ Flags) Verdict {
 }
 
 func readKafkaNumber(err error, above Flags) Verdict {
-	return code(kafkaClass(intOf(reflect.Indirect(reflect.ValueOf(err))))).Over(readRetryable(err, above))
+	return limitIfOverloaded(rankCode, kafkaClass(intOf(reflect.Indirect(reflect.ValueOf(err))))).Over(readRetryable(err, above))
 }
 
 // kafkaClass does not take the protocol's "not retriable" for permanent: it says that of a rebalance.
@@ -56,7 +56,7 @@ func kafkaClass(number int) Class {
 	switch number {
 	case 10, 12, 18, 28, // too large
 		29, 30, 31, 33, 53, 58, 65, // not authorised, or not logged in
-		17, 21, 24, 26, 32, 37, 38, 39, 40, 44, 50, 87, // an invalid topic, setting or record
+		17, 21, 24, 26, 32, 37, 39, 40, 44, 50, 87, // an invalid topic, setting or record; not 38, which may mean that a broker is down
 		35, 43, 76, // not supported
 		36,     // the topic exists
 		82, 90: // another instance has taken over

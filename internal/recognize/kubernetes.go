@@ -9,8 +9,15 @@ func kubernetesType(t errorType) reader {
 	return func(err error, _ Flags) Verdict {
 		s := fieldOf(err, "ErrStatus")
 		statusCode, seconds := intOf(field(s, "Code")), intOf(field(s, "Details", "RetryAfterSeconds"))
-		return code(kubernetesClass(stringOf(field(s, "Reason")), statusCode)).after(time.Duration(seconds) * time.Second).
-			Over(status(rankStatus, statusCode, nil))
+		class := kubernetesClass(stringOf(field(s, "Reason")), statusCode)
+		v := status(rankStatus, statusCode, nil)
+		if seconds > 0 && (class == Permanent || class == Unknown && v.Class() == Permanent) {
+			class = Transient // the server expects a retry, as when a generated name was taken
+			if statusCode == 403 {
+				class = Overloaded
+			}
+		}
+		return limitIfOverloaded(rankCode, class).after(time.Duration(seconds) * time.Second).Over(v)
 	}
 }
 

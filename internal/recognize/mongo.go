@@ -1,9 +1,8 @@
 package recognize
 
-var mongoTexts = []text{
-	{is: "mongo: no documents in result", class: Permanent},
-	{is: "client is disconnected", class: Permanent},
-}
+import "errors"
+
+var mongoTexts = []text{{is: "mongo: no documents in result", class: Permanent}}
 
 type labeled interface{ HasErrorLabel(string) bool }
 
@@ -11,7 +10,20 @@ func mongoType(t errorType) reader {
 	if implements[labeled](t) {
 		return readMongo
 	}
+	if t.name == "ClientBulkWriteException" { // which has no labels
+		return readMongoClientBulk
+	}
 	return nil
+}
+
+func readMongoClientBulk(err error, _ Flags) Verdict {
+	if lengthOf(fieldOf(err, "WriteConcernErrors")) > 0 {
+		return code(mongoCodesClass(err)).with(OutcomeUnknown)
+	}
+	if errors.Unwrap(err) != nil { // the write was cut short, and what it wraps says why
+		return Verdict{}
+	}
+	return code(mongoCodesClass(err))
 }
 
 func readMongo(err error, _ Flags) Verdict {
@@ -22,7 +34,7 @@ func readMongo(err error, _ Flags) Verdict {
 		v = code(Overloaded)
 	case e.HasErrorLabel("NetworkError"):
 		v = code(Dropped)
-	case e.HasErrorLabel("TransientTransactionError"):
+	case e.HasErrorLabel("TransientTransactionError"), e.HasErrorLabel("RetryableWriteError"):
 		v = code(Transient)
 	default:
 		v = code(mongoCodesClass(err))
@@ -45,6 +57,10 @@ func mongoCodesClass(err error) Class {
 		for _, number := range e.ErrorCodes() {
 			class = max(class, mongoClass(number))
 		}
+	}
+	writes := fieldOf(err, "WriteErrors") // version 1 has no such method
+	for i := range lengthOf(writes) {
+		class = max(class, mongoClass(intOf(field(writes.Index(i), "Code"))))
 	}
 	return class
 }

@@ -20,15 +20,27 @@ func mysqlType(t errorType) reader {
 }
 
 // readMySQL reads "Error 1213 (40001): " or "Error 1040: " at the start of msg.
-func readMySQL(_ error, msg string, _ Flags) Verdict {
+func readMySQL(err error, msg string, _ Flags) Verdict {
 	head, words, hasWords := strings.Cut(strings.TrimPrefix(msg, "Error "), ": ")
 	digits, state, _ := strings.Cut(head, " (")
-	number, err := strconv.ParseUint(digits, 10, 16)
-	if !hasWords || err != nil {
+	number, notANumber := strconv.ParseUint(digits, 10, 16)
+	if !hasWords || notANumber != nil {
 		return Verdict{}
 	}
-	state = strings.TrimSuffix(state, ")")
+	if state != "" {
+		return mysqlVerdict(number, strings.TrimSuffix(state, ")"), words)
+	}
+	v := mysqlVerdict(number, mysqlState(number), words)
+	// As mere text the form is anybody's: Windows and Cloudflare number their errors from 1000 too.
+	if v.Class() == Permanent && PlainText(err) != "" && !startsWithAny(words, "Duplicate entry ", "Access denied for user ",
+		"You have an error in your SQL", "Table '", "Column '", "Field '", "Unknown column ", "Unknown database ",
+		"Cannot add or update a ", "Cannot delete or update a ", "Data t", "Out of range value ", "Incorrect ", "Check constraint ") {
+		return Verdict{}
+	}
+	return v
+}
 
+func mysqlVerdict(number uint64, state, words string) Verdict {
 	switch {
 	case mysqlConflict(number):
 		return code(Transient).with(notCommitted)
@@ -38,11 +50,38 @@ func readMySQL(_ error, msg string, _ Flags) Verdict {
 		return ranked(rankFollowUp, Permanent).with(stateFlags(state))
 	case number == 4031 && strings.HasPrefix(words, "The client was disconnected"): // MariaDB has another 4031
 		return code(Dropped).with(commitInDoubt)
+	case (number == 4037 || number == 4038 || number == 4042) && strings.Contains(words, "JSON"): // MariaDB's; others use these numbers too
+		return code(Permanent).with(stateFlags(state))
+	case number == 1644 && state == "HY000": // a SIGNAL, as from a trigger
+		return code(Permanent).with(stateFlags(state))
 	}
 	if class := mysqlClass(number); class != Unknown {
 		return code(class).with(stateFlags(state))
 	}
 	return stateVerdict(state)
+}
+
+// mysqlState stands in for the state that drivers before 1.7, and some proxies, leave out.
+func mysqlState(number uint64) string {
+	switch number {
+	case 1213:
+		return "40001"
+	case 1792:
+		return "25006"
+	case 1644:
+		return "45000"
+	case 1022, 1048, 1052, 1062, 1169, 1216, 1217, 1451, 1452, 1586, 1761, 1762, 1859:
+		return "23000"
+	case 1138, 1263, 1264, 1292, 1365, 1367, 1406, 1416, 1441, 1690:
+		return "22000"
+	case 1044, 1045, 1046, 1049, 1050, 1051, 1091, 1102, 1103, 1109, 1110, 1115, 1118, 1136, 1166, 1170, 1171, 1172, 1176,
+		1222, 1227, 1231, 1232, 1235, 1241, 1242, 1247, 1248, 1253, 1286, 1304, 1305, 1318, 1370, 1582, 1630, 1698, 1701, 1845, 1846:
+		return "42000" // or another class that is permanent
+	}
+	if 1054 <= number && number <= 1075 || 1139 <= number && number <= 1149 {
+		return "42000"
+	}
+	return ""
 }
 
 // mysqlConflict knows the ways to lose against another transaction that have no state to say so.
@@ -79,7 +118,7 @@ func mysqlClass(number uint64) Class {
 		3685, 3688, 3689, 3691, 3692, 3693, 3696, 3697, // a regular expression
 		3118, 3159: // a locked account; TLS is required
 		return Permanent
-	case 1901, 1906, 4037, 4038, 4042, 4078, 4079, 4084, 4099, 4151: // the same kinds in MariaDB
+	case 1901, 1906, 4078, 4079, 4084, 4099, 4151: // the same kinds in MariaDB
 		return Permanent
 	}
 	return Unknown

@@ -5,10 +5,27 @@ import "strings"
 var natsTexts = []text{{starts: "nats: ", read: readNATS}}
 
 func natsType(t errorType) reader {
-	if t.is("github.com/nats-io/nats.go", "natsProtoErr") {
+	switch {
+	case !t.under("github.com/nats-io/nats.go"):
+	case t.name == "natsProtoErr", t.name == "jsError":
 		return byText(natsTexts)
+	case t.name == "APIError":
+		return readJetStream
 	}
 	return nil
+}
+
+// readJetStream reads an answer from JetStream, whose Code is an HTTP status.
+func readJetStream(err error, _ Flags) Verdict {
+	if number := fieldOf(err, "ErrorCode"); number.CanUint() {
+		switch number.Uint() {
+		case 10071, 10164: // the stream or the key has changed since it was read
+			return code(Transient)
+		case 10002, 10026, 10027: // limits on an account's resources, on consumers and on streams
+			return code(Overloaded)
+		}
+	}
+	return status(rankStatus, intOf(fieldOf(err, "Code")), nil)
 }
 
 // readNATS ignores letter case, as the client passes some messages on in the server's own.
@@ -21,7 +38,14 @@ var natsMessages = []text{
 	{starts: "nats: permissions violation", class: Permanent},
 	{starts: "nats: authentication revoked", class: Permanent},
 	{starts: "nats: maximum payload", class: Permanent},
-	{is: "nats: invalid subject", class: Permanent},
+	{starts: "nats: invalid subject", class: Permanent},
+	{starts: "nats: invalid stream name", class: Permanent},
+	{starts: "nats: invalid consumer name", class: Permanent},
+	{starts: "nats: invalid bucket name", class: Permanent},
+	{starts: "nats: invalid key", class: Permanent},
+	{is: "nats: bucket not found", class: Permanent},
+	{is: "nats: key not found", class: Permanent},
+	{is: "nats: object not found", class: Permanent},
 
 	{starts: "nats: maximum connections exceeded", class: Overloaded},
 	{starts: "nats: server maximum connections exceeded", class: Overloaded},
@@ -32,5 +56,6 @@ var natsMessages = []text{
 
 	{starts: "nats: no responders", class: Transient},
 	{starts: "nats: no servers available", class: Transient},
-	{is: "nats: timeout", class: Transient},
+	{is: "nats: no response from stream", class: Transient},
+	{starts: "nats: timeout", class: Transient},
 }

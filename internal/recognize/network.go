@@ -6,8 +6,16 @@ import (
 )
 
 var networkTexts = []text{
-	{is: "missing address", class: Permanent},                         // as from an unset variable
-	{is: "username/password authentication failed", class: Permanent}, // at a SOCKS proxy
+	{is: "missing address", read: readMissingAddress},                                   // as from an unset variable
+	{is: "username/password authentication failed", class: Permanent, flags: Transport}, // at a SOCKS proxy
+}
+
+// readMissingAddress counts only in a dial, as anybody's error might have these words.
+func readMissingAddress(_ error, _ string, above Flags) Verdict {
+	if above&Dial == 0 {
+		return Verdict{}
+	}
+	return cause(Permanent)
 }
 
 func networkType(t errorType) reader {
@@ -21,16 +29,19 @@ func networkType(t errorType) reader {
 	case t.is("net", "AddrError"), t.is("net", "ParseError"), t.is("net", "InvalidAddrError"), t.is("net", "UnknownNetworkError"),
 		t.is("net/url", "EscapeError"), t.is("net/url", "InvalidHostError"),
 		t.pkg == "net/netip": // its only errors are about malformed addresses
-		return always(cause(Permanent))
+		return always(cause(Permanent).with(Transport))
 	}
 	return nil
 }
 
 func readOpError(err error, _ Flags) Verdict {
-	if op := err.(*net.OpError).Op; op == "dial" || op == "proxyconnect" {
+	switch err.(*net.OpError).Op {
+	case "dial", "proxyconnect":
 		return cause(Transient).with(Dial)
+	case "read", "write":
+		return Verdict{Flags: socketIO | Transport}
 	}
-	return Verdict{}
+	return Verdict{Flags: Transport}
 }
 
 func readDNSError(err error, _ Flags) Verdict {
@@ -42,9 +53,9 @@ func readDNSError(err error, _ Flags) Verdict {
 
 func readURLError(err error, _ Flags) Verdict {
 	if err.(*url.Error).Op == "parse" {
-		return cause(Permanent)
+		return cause(Permanent).with(Transport)
 	}
-	return Verdict{Flags: httpRequest}
+	return Verdict{Flags: httpRequest | Transport}
 }
 
 type timeouter interface{ Timeout() bool }

@@ -7,7 +7,7 @@ func parseType(t errorType) reader {
 	case t.is("strconv", "NumError"),
 		t.is("encoding/json", "UnmarshalTypeError"), t.is("encoding/json", "InvalidUnmarshalError"),
 		t.is("encoding/json", "UnsupportedTypeError"), t.is("encoding/json", "UnsupportedValueError"):
-		return always(ranked(rankParse, Permanent))
+		return always(ranked(rankBody, Permanent))
 	}
 	return nil
 }

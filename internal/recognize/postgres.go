@@ -6,6 +6,7 @@ import "strings"
 var postgresTexts = []text{
 	{is: "conn closed", class: Dropped},
 	{is: "closed pool", class: Permanent},
+	{is: "no rows in result set", class: Permanent}, // only later versions wrap sql.ErrNoRows
 	{is: "too many rows in result set", class: Permanent},
 
 	// No host is of the kind that target_session_attrs asks for, as during a failover.
@@ -21,8 +22,11 @@ var postgresTexts = []text{
 }
 
 func postgresType(t errorType) reader {
-	if t.name == "ParseConfigError" && t.under("github.com/jackc/pgx") {
+	switch {
+	case t.name == "ParseConfigError" && t.under("github.com/jackc/pgx"), t.is("github.com/jackc/pgconn", "parseConfigError"):
 		return always(cause(Permanent))
+	case t.name == "connLockError" && t.under("github.com/jackc"):
+		return byText(postgresTexts)
 	}
 	return nil
 }

@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 )
 
-// reader judges one error. above holds the flags of the errors that wrap it. A
-// reader may panic on a value that it does not expect, which ends the reading of
-// that one error with what is known so far.
+// reader judges one error. above holds the flags of the errors that wrap it, and
+// those that earlier rows of the table gave to this one. A reader may panic on a value
+// that it does not expect, which ends the reading of that one error with what is known so far.
 type reader func(err error, above Flags) Verdict
 
 // Read judges err itself, which must not be nil, and not what it wraps. above is
@@ -33,9 +33,12 @@ func Read(err error, above Flags) (v Verdict) {
 		}
 	}()
 	for _, read := range readers {
-		v = v.Over(read(err, above))
+		v = v.Over(read(err, above|v.Flags))
 	}
 	finished = true
+	if v.Has(retryable) && v.rank() <= rankStatus && v.answer == v.rank()|answer(Permanent) {
+		v.answer = v.rank() | answer(Transient) // a value knows better than we do what its own status means
+	}
 	return v
 }
 

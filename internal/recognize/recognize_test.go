@@ -104,7 +104,7 @@ func TestTable(t *testing.T) {
 		retry.ClassTransient: {
 			syscall.ECONNREFUSED, syscall.ENETUNREACH, syscall.EHOSTUNREACH, syscall.ETIMEDOUT,
 			context.DeadlineExceeded, os.ErrDeadlineExceeded, &net.DNSError{Err: "no such host", IsNotFound: true},
-			errOf(net.Dial("unix", missing)), op("dial", syscall.EACCES),
+			errOf(net.Dial("unix", missing)), op("dial", syscall.EACCES), op("write", syscall.EPERM),
 			reply(425), reply(450), statusError(408), statusError(425), statusError(500), codeError(502), statusError(504),
 			stateError("40001"), stateError("40P01"), stateError("55P03"), stateError("57P03"), stateError("08001"), stateError("08004"),
 			errors.New("Error 1205 (HY000): Lock wait timeout"), errors.New("Error 1213 (40001): Deadlock"),

@@ -1,14 +1,22 @@
 package recognize
 
+import "strings"
+
 var redisTexts = []text{
 	{is: "redis: client is closed", class: Permanent},
+	{starts: "redis: can't marshal ", class: Permanent},
 	{is: "redis: connection pool timeout", class: Overloaded},
 	{is: "redis: connection pool exhausted", class: Overloaded},
+
+	{is: "redigo: nil returned", class: Permanent},
+	{is: "redigo: get on closed pool", class: Permanent},
+	{is: "redigo: connection pool exhausted", class: Overloaded},
 }
 
-// redisType knows go-redis, whose many types for a server's answer share one method.
+// redisType knows the server's answers in go-redis, whose many types share one method, in redigo and in rueidis.
 func redisType(t errorType) reader {
-	if !implements[interface{ RedisError() }](t) {
+	if !implements[interface{ RedisError() }](t) &&
+		!t.is("github.com/gomodule/redigo/redis", "Error") && !t.is("github.com/redis/rueidis", "RedisError") {
 		return nil
 	}
 	return func(err error, _ Flags) Verdict { return code(redisClass(err.Error())) }
@@ -23,11 +31,12 @@ func redisClass(msg string) Class {
 	case "LOADING", "READONLY", "BUSY", "TRYAGAIN", "CLUSTERDOWN", "MASTERDOWN", "NOREPLICAS":
 		return Transient
 	}
-	switch {
-	case msg == "redis: nil", // no such key
-		startsWithAny(msg, "ERR invalid password", "ERR AUTH <password> called without"):
+	switch msg = strings.TrimPrefix(msg, "ERR "); { // as rueidis has already
+	case msg == "redis: nil", msg == "redis nil message", // no such key
+		startsWithAny(msg, "invalid password", "AUTH <password> called without",
+			"unknown command", "unknown subcommand", "wrong number of arguments", "syntax error", "value is not ", "hash value is not "):
 		return Permanent
-	case startsWithAny(msg, "ERR max number of clients"):
+	case strings.HasPrefix(msg, "max number of clients"):
 		return Overloaded
 	case msg == "redis: transaction failed": // a watched key has changed
 		return Transient

@@ -45,6 +45,11 @@ func (t errorType) findField(fits func(name string, t reflect.Type) bool) fieldP
 	return nil
 }
 
+// fieldNamed returns the path to the exported field with that name, of whatever type.
+func (t errorType) fieldNamed(want string) fieldPath {
+	return t.findField(func(name string, _ reflect.Type) bool { return name == want })
+}
+
 func (t errorType) findFields(fits func(name string, t reflect.Type) bool) (paths []fieldPath) {
 	if s := pointee(t.Type); s.Kind() == reflect.Struct {
 		for _, f := range reflect.VisibleFields(s) {
@@ -109,6 +114,9 @@ func intOf(v reflect.Value) int {
 }
 
 func stringOf(v reflect.Value) string {
+	if v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
 	if v.Kind() != reflect.String {
 		return ""
 	}

@@ -65,9 +65,10 @@ func sentinelVerdict(sentinel error, class Class, above Flags) Verdict {
 }
 
 // badPath judges a path that is missing or forbidden. A Unix socket appears, and
-// gets its mode, when its service starts.
+// gets its mode, when its service starts, and Linux forbids a write to a socket
+// while its table of connections is full.
 func badPath(above Flags) Verdict {
-	if above&Dial != 0 {
+	if above&(Dial|socketIO) != 0 {
 		return cause(Transient)
 	}
 	return cause(Permanent)

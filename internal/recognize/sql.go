@@ -27,6 +27,10 @@ func stateClass(state string) Class {
 	switch state {
 	case "40003", "08007": // the server itself does not know whether the work took effect
 		return Permanent
+	case "P0001", "P0002", "P0003", "P0004", "45000": // a trigger or a procedure has refused
+		return Permanent
+	case "42P05": // behind a pooler, the name of a prepared statement is taken on some connections only
+		return Unknown
 	case "08003", "08006", "57P01", "57P02",
 		"57P05", "25P03", "25P04": // the server ended a session or transaction that lasted too long
 		return Dropped
@@ -44,18 +48,18 @@ func stateClass(state string) Class {
 }
 
 func stateFlags(state string) Flags {
+	switch state {
+	case "40003", "08007":
+		return commitInDoubt | InDoubt
+	case "25006":
+		return notCommitted | readOnly
+	}
 	switch stateGroup(state) {
 	case "", "08", // the connection failed
 		"57", "70", // the session was interrupted, perhaps after the commit
 		"58", "XX", // the server failed, perhaps while it wrote its log
 		"HY": // MySQL's "any other error"
 		return commitInDoubt
-	}
-	switch state {
-	case "40003":
-		return commitInDoubt
-	case "25006":
-		return notCommitted | readOnly
 	}
 	return notCommitted
 }

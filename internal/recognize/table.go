@@ -24,19 +24,23 @@ const (
 
 // table is all the built-in knowledge. Of two hints in one error the earlier row's counts.
 var table = [...]recognizer{
-	{scope: anyType, forType: isMethod}, // first, so that a panic in another cannot hide an unknown outcome
+	{scope: anyType, forType: isMethod}, // these first, so that a panic in another cannot hide an unknown outcome
+	{scope: anyType, forType: outcomeUnknownType},
+	{scope: anyType, forType: hiddenCauseType},
+	{scope: anyType, forType: doNotRetryMethod},
 	{scope: anyType, forType: retryAfterMethod},
 
 	{forType: awsType},
 	{forType: azureType},
 	{forType: connectType},
 	{forType: errnoType},
-	{forType: googleType},
+	{forType: googleType, texts: googleTexts},
 	{texts: gormTexts},
 	{forType: grpcType, texts: grpcTexts},
 	{forType: httpType, texts: httpTexts},
 	{forType: kafkaType, texts: kafkaTexts},
 	{forType: kubernetesType},
+	{texts: memcacheTexts},
 	{forType: mongoType, texts: mongoTexts},
 	{forType: mysqlType, texts: mysqlTexts},
 	{forType: natsType, texts: natsTexts},
@@ -45,6 +49,7 @@ var table = [...]recognizer{
 	{forType: parseType},
 	{forType: postgresType, texts: postgresTexts},
 	{texts: connectRefusals},
+	{forType: rabbitMQType},
 	{forType: redisType, texts: redisTexts},
 	{forType: replyType},
 	{texts: sentinels},
@@ -59,7 +64,9 @@ var table = [...]recognizer{
 
 	{scope: unlisted, forType: retryAfterField},
 	{scope: unlisted, forType: anyStatus},
-	{scope: unlisted, forType: awsStyleCode},
+	{scope: unlisted, forType: llmType, texts: llmTexts}, // after the status, which it needs
+	{scope: unlisted, forType: wellKnownCode},
+	{scope: unlisted, forType: grpcStatusMethod},
 	{scope: unlisted, forType: grpcStyleCode},
 	{scope: unlisted, forType: retryableMethod},
 }

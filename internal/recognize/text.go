@@ -87,3 +87,12 @@ func startsWithAny(msg string, prefixes ...string) bool {
 	}
 	return false
 }
+
+func containsAny(msg string, parts ...string) bool {
+	for _, part := range parts {
+		if strings.Contains(msg, part) {
+			return true
+		}
+	}
+	return false
+}

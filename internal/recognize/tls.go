@@ -13,10 +13,12 @@ var refusedHandshake = cause(Permanent).with(neverSent | Transport)
 func tlsType(t errorType) reader {
 	switch t.pkg {
 	case "crypto/tls":
-		if t.name == "CertificateVerificationError" || t.name == "RecordHeaderError" {
+		switch {
+		case t.name == "CertificateVerificationError":
 			return always(refusedHandshake)
-		}
-		if t.Kind() == reflect.Uint8 {
+		case t.name == "RecordHeaderError":
+			return readRecordHeader
+		case t.Kind() == reflect.Uint8:
 			return readAlert
 		}
 	case "crypto/x509":
@@ -27,6 +29,14 @@ func tlsType(t errorType) reader {
 		}
 	}
 	return nil
+}
+
+// readRecordHeader tells a peer that does not speak TLS from a connection that was damaged later.
+func readRecordHeader(err error, _ Flags) Verdict {
+	if startsWithAny(stringOf(fieldOf(err, "Msg")), "received record with version", "oversized record") {
+		return cause(Dropped).with(Transport)
+	}
+	return refusedHandshake
 }
 
 func readAlert(err error, _ Flags) Verdict {

@@ -39,13 +39,13 @@ type answer uint8
 //
 // A status or a code that we know for certain is weighed against the cause, and the
 // graver wins. The other ranks are guesses about types that are not in the table,
-// or a failure to parse, and count only if there is no cause.
+// or about a body, and count only if there is no cause.
 const (
-	rankParse        answer = (iota + 1) << 3 // the answer could not be parsed; set aside if there is a failed status
+	rankBody         answer = (iota + 1) << 3 // the body could not be parsed, or gives a vague reason; set aside if there is a failed status
 	rankStatusField                           // a status in a field of an unlisted type
 	rankConvention                            // a gRPC-style code or a wait in an unlisted type
 	rankStatus                                // a bare HTTP status
-	rankAWSStyleCode                          // one of AWS's codes in an unlisted type
+	rankAWSStyleCode                          // a well-known code, such as one of AWS's, in an unlisted type
 
 	// rankFollowUp is a code that may only follow from another failure, as "no such
 	// savepoint" follows a deadlock. It is set aside if it is joined to one.
@@ -62,10 +62,14 @@ type Flags uint32
 // The flags.
 const (
 	OutcomeUnknown Flags = 1 << iota // the work may have taken effect
+	InDoubt                          // the server says so itself, and the class is Permanent; unlike OutcomeUnknown, a classifier may overrule that
 	Dial                             // no connection was made
 	Timeout                          // time ran out
 	Transport                        // TLS, a proxy or the client itself failed the request, so the service gave no answer
 	RateLimit                        // the other side says that this client asks too often
+	DoNotRetry                       // the other side says not to retry, which is no rate limit whatever else it says
+	Hinted                           // the other side says when to come back, even if that is now
+	HidesCause                       // the error has no Unwrap, but [HiddenCause] may find its cause
 	MayMatch                         // the error is plain or has an Is method, so it may match a sentinel of the caller
 
 	neverSent     // from an HTTP transport, it proves that the server saw no request
@@ -74,9 +78,12 @@ const (
 	leftOpen      // as the answer to COMMIT, it may have left the transaction open
 	readOnly      // the database takes no writes
 	failedStatus  // there is an HTTP status of 400 or more, with a class or without
+	retriedStatus // that status is not Permanent
+	serverStatus  // that status is 500 or more
 	retryable     // the error says of itself that a retry may help
 	besideFailure // a branch of a join is a failure from which another may follow; see rankFollowUp
 	httpRequest   // what it wraps came from an HTTP transport
+	socketIO      // what it wraps came from reading or writing a socket
 	quoting       // what it wraps is the words of a server
 )
 
@@ -91,13 +98,23 @@ func ranked(rank answer, class Class) Verdict {
 	return Verdict{answer: rank | answer(class)}
 }
 
+// limitIfOverloaded is ranked for a set of codes in which Overloaded always means a rate limit.
+func limitIfOverloaded(rank answer, class Class) Verdict {
+	if class == Overloaded {
+		return ranked(rank, class).with(RateLimit)
+	}
+	return ranked(rank, class)
+}
+
 func (v Verdict) with(flags Flags) Verdict {
 	v.Flags |= flags
 	return v
 }
 
 func (v Verdict) after(hint time.Duration) Verdict {
-	v.Hint = max(0, hint)
+	if v.Hint = max(0, hint); hint > 0 {
+		v.Flags |= Hinted
+	}
 	return v
 }
 
@@ -113,7 +130,7 @@ func (v Verdict) Beneath(above Flags) Flags { return above&^quoting | v.Flags }
 func (v Verdict) Class() Class {
 	cause, answered := Class(v.cause), Class(v.answer&classBits)
 	switch rank := v.rank(); {
-	case rank == rankFollowUp && v.Has(besideFailure), rank == rankParse && v.Has(failedStatus):
+	case rank == rankFollowUp && v.Has(besideFailure), rank == rankBody && v.Has(failedStatus):
 		// Set aside: it only follows from another part.
 	case rank == rankCode, rank == rankFollowUp, rank == rankStatus:
 		return max(cause, answered)
@@ -182,5 +199,5 @@ func (v Verdict) winsTieWith(other Verdict) bool {
 }
 
 func (v Verdict) canBeSetAside() bool {
-	return (v.rank() == rankFollowUp || v.rank() == rankParse) && Class(v.cause) != Permanent
+	return (v.rank() == rankFollowUp || v.rank() == rankBody) && Class(v.cause) != Permanent
 }

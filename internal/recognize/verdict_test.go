@@ -49,7 +49,7 @@ func TestBetterEvidenceWinsInAChain(t *testing.T) {
 		"a code beats a milder status":        {statusOver{500, stateError("23505")}, retry.ClassPermanent},
 		"a code without a class does not":     {statusOver{400, stateError("XX000")}, retry.ClassPermanent},
 		"a status beats a parse error":        {statusOver{502, errBadNumber}, retry.ClassTransient},
-		"also one without a class":            {statusOver{520, errBadNumber}, retry.ClassUnknown},
+		"also one without a class":            {statusOver{507, errBadNumber}, retry.ClassUnknown},
 		"also one in a field":                 {&apiError{stranger: stranger{errBadNumber}, StatusCode: 503}, retry.ClassOverloaded},
 		"but not a success":                   {statusOver{200, errBadNumber}, retry.ClassPermanent},
 		"a status is graver than a cut body":  {statusOver{404, io.ErrUnexpectedEOF}, retry.ClassPermanent},
