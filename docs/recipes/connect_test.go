@@ -74,7 +74,7 @@ func jumping() retry.Policy { return retry.Policy{Clock: retrytest.NewClock()} }
 
 var (
 	connectFaults = map[string]fault{
-		"unavailable": withCode(connect.CodeUnavailable), "internal": withCode(connect.CodeInternal), "hang-up": hangUp,
+		"unavailable": withCode(connect.CodeUnavailable), "internal": withCode(connect.CodeInternal), "hang-up": hangUp, "reset": reset,
 	}
 	isRead = connect.WithIdempotency(connect.IdempotencyNoSideEffects)
 )
