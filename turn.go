@@ -59,7 +59,7 @@ func (c *call) resultOf(ctx context.Context, f *inspect.Facts) result {
 	return resultFailed // the caller gives up on what is still the server's failure
 }
 
-// rewardFinalResponse is for a call that gives up, what Throttle.succeeded is for one that does not.
+// rewardFinalResponse counts a call that gives up on a final response as a success.
 func (c *call) rewardFinalResponse() {
 	if c.turn.result == resultFinal {
 		c.Throttle.succeeded()
@@ -141,7 +141,7 @@ func (c *call) timeToRun(ctx context.Context) timeLeft {
 }
 
 func (c *call) hold(p permit) {
-	c.turn = turn{permit: p, result: resultFailed} // which stands if the attempt panics
+	c.turn.permit = p
 	if p == tokenPermit {
 		c.episode.tokens++
 	}
@@ -165,6 +165,7 @@ func (c *call) returnToken() {
 }
 
 // endTurn settles a retry, however it has ended. attempts is the call's count from before it.
+// After a panic, c.turn.result is still that of the failure which led to the retry.
 func (c *call) endTurn(attempts int) {
 	if c.attempts == attempts {
 		c.returnToken()

@@ -33,6 +33,16 @@ func taking(d time.Duration, err error) func(context.Context) error {
 	}
 }
 
+// assertNothingRuns shows that a Throttle of burst 1 counts no retry as running, or
+// a backlog would need more than one probe to drain.
+func assertNothingRuns(t *testing.T, throttle *retry.Throttle) {
+	var calls sync.WaitGroup
+	for range 10 {
+		calls.Go(func() { assert.NoError(t, waiting(throttle, 1500*ms).Do(t.Context(), failThen(taking(ms, nil)))) })
+	}
+	calls.Wait()
+}
+
 func TestFinalResponseCountsAsASuccess(t *testing.T) {
 	const earns, passesOn, spends = "earns", "passes its token on", "spends its token"
 	for name, tt := range map[string]struct {
@@ -105,6 +115,14 @@ func TestRetryThatIsNotMadeGivesItsTokenBack(t *testing.T) {
 	}
 }
 
+func TestRetryThatPanicsNoLongerCountsAsRunning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := waiting(retry.NewThrottle(1, 0), hour)
+		assert.Panics(t, func() { _ = p.Do(t.Context(), failThen(func(context.Context) error { panic("in the retry") })) })
+		assertNothingRuns(t, p.Throttle)
+	})
+}
+
 func TestShutdownEndsAWaitInLineAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		shutdown := make(chan struct{})
@@ -114,6 +132,36 @@ func TestShutdownEndsAWaitInLineAtOnce(t *testing.T) {
 		assert.Equal(t, 300*ms, gaveUp(t, p.Do(t.Context(), fail), retry.ReasonShutdown).Elapsed)
 		assert.Zero(t, p.Throttle.Waiting())
 	})
+}
+
+func TestRetryThatEndsInThePacerLeavesTheTokensAsTheyWere(t *testing.T) {
+	for name, tt := range map[string]struct {
+		throttle *retry.Throttle
+		wait     time.Duration
+	}{
+		"without ThrottleWait": {retry.NewThrottle(1, 0), 0},
+		"with a token":         {retry.NewThrottle(1, 0), hour},
+		"as a probe":           {emptyThrottle(1, 0), hour},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithCancel(t.Context())
+			time.AfterFunc(1100*ms, cancel)
+			p, before := waiting(tt.throttle, tt.wait), tt.throttle.Tokens()
+			p.Pacer = retry.NewPacer()
+			e := gaveUp(t, p.Do(ctx, func(context.Context) error {
+				others := retry.Policy{Pacer: p.Pacer}
+				failOnce(others, 10, errTooOften)
+				for range 1000 {
+					go func() { _ = others.Do(ctx, succeed) }()
+				}
+				synctest.Wait()
+				return errFlaky
+			}), retry.ReasonCanceled)
+			assert.Equal(t, 1, e.Attempts, name)
+			assert.Equal(t, before, p.Throttle.Tokens(), name)
+			assertNothingRuns(t, p.Throttle)
+		})
+	}
 }
 
 func TestWaiterKeepsTimeForItsAttempt(t *testing.T) {
@@ -158,54 +206,71 @@ func TestWaiterKeepsTimeForItsAttempt(t *testing.T) {
 	}
 }
 
-// drainBacklog queues 300 retries of 1 ms behind an empty Throttle, and returns how many
-// ran within the first 1.5 s, so before a second probe. The nth of them fails if fails(n).
-func drainBacklog(t *testing.T, ratio float64, fails func(n int64) bool) (ran int64) {
-	synctest.Test(t, func(t *testing.T) {
-		p := waiting(emptyThrottle(1, ratio), 1500*ms)
-		var retries atomic.Int64
-		var calls sync.WaitGroup
-		for range 300 {
-			calls.Go(func() {
-				_ = p.Do(t.Context(), failThen(func(context.Context) error {
-					time.Sleep(ms)
-					if fails(retries.Add(1)) {
-						return errFlaky
-					}
-					return nil
-				}))
-			})
-		}
-		calls.Wait()
-		ran = retries.Load()
-	})
-	return ran
-}
-
+// A backlog of 300 retries stands behind an empty Throttle of burst 1, and has time for one probe.
 func TestFailedRetryPassesItsTokenOnWhileMostWork(t *testing.T) {
 	const tiny = 1e-6
 	for name, tt := range map[string]struct {
 		ratio float64
-		fails func(n int64) bool
+		fails func(n int64) bool // the nth retry
 		ran   int64
 	}{
-		"bad luck stops no backlog": {tiny, func(n int64) bool { return n > 100 && n%5 == 0 }, 300},
-		"an outage soon does":       {tiny, func(n int64) bool { return n > 100 }, 110},
-		"trust must be earned":      {tiny, func(n int64) bool { return n == 20 }, 20},
-		"a ratio of 0 turns it off": {0, func(n int64) bool { return n == 101 }, 101},
+		"bad luck stops no backlog":           {tiny, func(n int64) bool { return n > 100 && n%5 == 0 }, 300},
+		"an outage soon does":                 {tiny, func(n int64) bool { return n > 100 }, 110},
+		"trust must be earned in the backlog": {tiny, func(n int64) bool { return n == 20 }, 20},
+		"a ratio of 0 turns it off":           {0, func(n int64) bool { return n == 101 }, 101},
 	} {
-		assert.Equal(t, tt.ran, drainBacklog(t, tt.ratio, tt.fails), name)
+		synctest.Test(t, func(t *testing.T) {
+			p := waiting(retry.NewThrottle(1, tt.ratio), 1500*ms)
+			for range 200 { // good times, with nobody waiting
+				require.NoError(t, p.Do(t.Context(), failThen(succeed)))
+			}
+			require.Error(t, p.Do(t.Context(), fail))
+
+			var retries atomic.Int64
+			var calls sync.WaitGroup
+			for range 300 {
+				calls.Go(func() {
+					_ = p.Do(t.Context(), failThen(func(context.Context) error {
+						time.Sleep(ms)
+						if tt.fails(retries.Add(1)) {
+							return errFlaky
+						}
+						return nil
+					}))
+				})
+			}
+			calls.Wait()
+			assert.Equal(t, tt.ran, retries.Load(), name)
+		})
 	}
+}
+
+// trustedThrottle returns a Throttle of burst 1, with its token, whose last backlog all worked.
+func trustedThrottle(t *testing.T) *retry.Throttle {
+	p := waiting(emptyThrottle(1, 1e-6), hour)
+	var calls sync.WaitGroup
+	for range 100 {
+		calls.Go(func() { assert.NoError(t, p.Do(t.Context(), failThen(succeed))) })
+	}
+	calls.Wait()
+	return p.Throttle
+}
+
+func TestFailedRetryKeepsItsTokenWhileBurstOthersRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := waiting(trustedThrottle(t), hour)
+		for _, retried := range []func(context.Context) error{taking(1500*ms, errFlaky), taking(hour, nil), succeed} {
+			go func() { _ = p.Do(t.Context(), failThen(retried)) }()
+			synctest.Wait()
+		}
+		time.Sleep(1600 * ms) // the second has gone as a probe, and the first has failed
+		assert.Equal(t, 1, p.Throttle.Waiting())
+	})
 }
 
 func TestPastSuccessesPayForNoLaterOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := waiting(emptyThrottle(1, 1e-6), hour)
-		var calls sync.WaitGroup
-		for range 100 {
-			calls.Go(func() { assert.NoError(t, p.Do(t.Context(), failThen(succeed))) })
-		}
-		calls.Wait()
+		p := waiting(trustedThrottle(t), hour)
 		require.Error(t, p.Do(t.Context(), fail))
 		assert.Less(t, p.Throttle.Tokens(), 1.0, "with nobody waiting, a failed retry has spent its token")
 	})
@@ -234,8 +299,9 @@ func TestShortLineIsNoBacklog(t *testing.T) {
 // With a ratio of 0 and no time for a probe, tokens are made nowhere. So each
 // must be in the bucket at the end, or have paid for a retry that was seen to keep it.
 func TestTokensAreConserved(t *testing.T) {
-	const burst, callers = 40, 120
-	for seed := range uint64(60) {
+	const callers = 120
+	for seed := range uint64(80) {
+		burst := []int{1, 40}[seed%2]
 		synctest.Test(t, func(t *testing.T) {
 			throttle, random := retry.NewThrottle(burst, 0), seeded(seed)
 			soon := func(most int) time.Duration { return time.Duration(random.IntN(most)) * 10 * ms } // coarse, so that events collide
@@ -267,6 +333,7 @@ func TestTokensAreConserved(t *testing.T) {
 			calls.Wait()
 			require.EqualValues(t, burst, throttle.Tokens()+float64(spent.Load()), "seed %d", seed)
 			require.Zero(t, throttle.Waiting(), "seed %d", seed)
+			assertNothingRuns(t, throttle)
 		})
 	}
 }

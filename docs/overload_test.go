@@ -83,6 +83,15 @@ func TestOverloadFinalResponseEarnsOnceInEveryPackage(t *testing.T) {
 		"a 503":                  {get("503"), 0},
 		"an item that is parked": {batch(sql.ErrNoRows), 1},
 		"a broken connection":    {batch(retry.Permanent(io.EOF)), 0},
+		"a job that its Step's Throttle ends": {func(p retry.Policy) {
+			_, err := retrybatch.Job[int, int]{
+				Policy: p,
+				Step:   retry.Policy{Throttle: p.Throttle},
+				Open:   func(context.Context) (int, error) { return 0, nil },
+				Do:     func(context.Context, int, int) error { return retry.Transient(sql.ErrNoRows) },
+			}.Run(t.Context(), []int{1})
+			require.Error(t, err)
+		}, 0},
 		"a transaction": {func(p retry.Policy) {
 			begin := func(context.Context) (transaction, error) { return transaction{}, nil }
 			require.ErrorIs(t, retrysql.Run(t.Context(), p, begin, func(context.Context, transaction) error { return sql.ErrNoRows }), sql.ErrNoRows)
