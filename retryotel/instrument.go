@@ -65,6 +65,9 @@ func Instrument(p retry.Policy, opts ...Option) retry.Policy {
 	if p.Throttle != nil {
 		throttles.add(to.meter, p.Throttle, p.Name)
 	}
+	if p.Pacer != nil {
+		pacers.add(to.meter, p.Pacer, p.Name)
+	}
 
 	o := newObserver(p, to)
 	again := o.precededByTwin()

@@ -25,7 +25,7 @@ type observer struct {
 }
 
 func newObserver(p retry.Policy, to providers) *observer {
-	p.Throttle = nil // the hooks must not keep it alive
+	p.Throttle, p.Pacer = nil, nil // the hooks must not keep them alive
 	meter := to.meter.Meter(scope)
 	return &observer{
 		own:       p,
