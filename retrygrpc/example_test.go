@@ -61,10 +61,9 @@ func ExampleInterceptor_Unary() {
 
 // watchPolicy is for a stream that should stay open for ever.
 var watchPolicy = retry.Policy{
-	MaxAttempts:   retry.Unlimited,
-	Backoff:       retry.Exponential{Base: 100 * time.Millisecond},
-	ResetAfter:    time.Minute,      // a stream that lasted this long starts the waits afresh
-	MaxRetryAfter: 10 * time.Minute, // long enough to sit out "do not retry"
+	MaxAttempts: retry.Unlimited,
+	Backoff:     retry.Exponential{Base: 100 * time.Millisecond},
+	ResetAfter:  time.Minute, // a stream that lasted this long resets the backoff
 }
 
 func watchOrders(ctx context.Context, p retry.Policy, orders shoppb.OrdersClient, handle func(*shoppb.Order)) error {

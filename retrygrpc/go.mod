@@ -8,6 +8,7 @@ go 1.25
 require (
 	github.com/retry/retry v0.0.0-20261226091555-6b5ae086f050
 	github.com/stretchr/testify v1.12.1
+	golang.org/x/net v0.47.0
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20251029180050-ab9386a59fda
 	google.golang.org/grpc v1.78.0
 	google.golang.org/protobuf v1.36.10
@@ -16,7 +17,6 @@ require (
 require (
 	github.com/benbjohnson/clock v1.3.5 // indirect
 	go.yaml.in/yaml/v3 v3.0.5 // indirect
-	golang.org/x/net v0.47.0 // indirect
 	golang.org/x/sys v0.38.0 // indirect
 	golang.org/x/text v0.31.0 // indirect
 )

@@ -123,14 +123,14 @@ func TestTwoCopiesAreOneAttempt(t *testing.T) {
 	assert.Equal(t, []time.Duration{7 * time.Second}, clock.Waits())
 }
 
-// inOrder is a later interceptor that lets each copy return once the one before it has.
+// inOrder is a later interceptor that holds back the error second until a copy has got errUnavailable.
 func inOrder(second error) grpc.DialOption {
 	firstFailed := make(chan struct{})
 	return grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, next grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 		err := next(ctx, method, req, reply, cc, opts...)
 		if errors.Is(err, second) {
 			<-firstFailed
-		} else if err != nil {
+		} else if errors.Is(err, errUnavailable) {
 			close(firstFailed)
 		}
 		return err

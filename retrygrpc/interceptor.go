@@ -6,18 +6,20 @@
 //		grpc.WithChainStreamInterceptor(retries.Stream))
 //
 // A method is safe to repeat if its .proto file gives it an idempotency_level of
-// NO_SIDE_EFFECTS or IDEMPOTENT. Few do, so name the others in [Interceptor.Safe],
-// or pass [Idempotent] to a call.
+// NO_SIDE_EFFECTS or IDEMPOTENT. Few files do, so name the other safe methods in
+// [Interceptor.Safe], or pass [Idempotent] to a call.
 //
-// Any other call is repeated only if it never left, or if the server invites that
-// with a grpc-retry-pushback-ms trailer of 0 or more. No status code proves that
-// a server did not act, because handlers pass on those of the services that they
-// call. So after Unavailable, ResourceExhausted, DeadlineExceeded, Canceled,
-// Internal or Unknown, the error of such a call matches [retry.ErrOutcomeUnknown].
+// Any other call is retried only if it was never sent, or if the server invites a
+// retry: it sends no headers, and a grpc-retry-pushback-ms trailer of 0 or more.
+// A code such as Unavailable does not prove that the server did nothing, because
+// handlers pass on the codes of the services that they call. If the server may
+// have acted, the error matches [retry.ErrOutcomeUnknown].
 //
-// That trailer and a status's RetryInfo set the least time to wait. On a server,
-// [UnaryPushback] and [StreamPushback] use the trailer to keep the retries of a
-// chain of services from multiplying.
+// That trailer and a status's RetryInfo set the shortest wait before a retry. On a
+// server, [UnaryPushback] and [StreamPushback] use the trailer to keep the retries
+// of a chain of services from multiplying.
+//
+// See https://github.com/retry/retry/blob/main/docs/grpc.md.
 package retrygrpc
 
 import (
@@ -29,24 +31,25 @@ import (
 	"github.com/retry/retry/retryhedge"
 )
 
-// Interceptor retries the calls of a gRPC client. Install its methods Unary and
-// Stream, which copy it, so set its fields first. The zero Interceptor uses the
-// zero Policy. It is safe for concurrent use.
+// Interceptor retries the calls of a gRPC client. Set its fields first, and then
+// install its methods Unary and Stream, which copy it. The zero Interceptor uses
+// the zero Policy. It is safe for concurrent use.
 //
 // Interceptors that are chained before it see each call once, and those after it
-// see each attempt. The latter must pass on the call options that they are given,
-// which are how this one learns that a request has left.
+// see each attempt. The latter must pass on the context and the call options that
+// they are given, because those tell this one whether a request was sent.
 type Interceptor struct {
-	// Policy governs each call that has none from WithPolicy. If it has no Name,
+	// Policy applies to each call that has none from WithPolicy. If it has no Name,
 	// it takes the method's, such as "/shop.Orders/Get". The status package can
 	// read the errors that its classifier and hooks get.
 	Policy retry.Policy
 
 	// Safe names more methods that are safe to repeat, besides those whose .proto
-	// file says so. It gets a name such as "/shop.Orders/Get". Nil names none.
+	// file says so. It gets a name such as "/shop.Orders/Get", and may be called
+	// for every call. Nil names none.
 	Safe func(fullMethod string) bool
 
-	// Hedger, if set, sends a second copy of a slow attempt, and the first answer
+	// Hedger, if set, sends a second copy of a slow attempt, and the first response
 	// wins. It applies to unary methods whose .proto file says NO_SIDE_EFFECTS, and
 	// whose reply is a proto.Message: Safe and Idempotent do not extend it.
 	//
@@ -60,16 +63,17 @@ var (
 	_ grpc.StreamClientInterceptor = Interceptor{}.Stream
 )
 
-// Unary is a grpc.UnaryClientInterceptor. It makes the call until it gets an
-// answer or the policy gives up. Budget and AttemptTimeout reach the server as
+// Unary is a grpc.UnaryClientInterceptor. It makes the call until it gets a final
+// response or the policy gives up. Budget and AttemptTimeout reach the server as
 // the attempt's deadline.
 //
-// A permanent status from the server, such as NotFound, is an answer: it is
-// returned untouched, and the policy counts it as a success. Aborted is an answer
-// too for a call that is not safe to repeat.
+// A permanent status from the server, such as NotFound, is a final response: it is
+// returned untouched, and the policy counts it as a success. Aborted is final too
+// for a call that is not safe to repeat.
 //
-// When the policy gives up, errors.As finds the *retry.Error, and status.FromError
-// gives the last attempt's status, or Canceled or DeadlineExceeded if ctx has ended.
+// When the policy gives up, on Shutdown too, errors.As finds the *retry.Error, and
+// status.FromError gives the last attempt's status. It gives Canceled or
+// DeadlineExceeded instead if ctx has ended, or if there was no time for an attempt.
 //
 // The reply and the options Header, Trailer and Peer hold the values of the last
 // attempt alone. OnFinish runs once.
@@ -91,15 +95,15 @@ func (i Interceptor) Unary(ctx context.Context, method string, req, reply any, c
 // A server stream is retried until its headers arrive, which is with its first
 // message at the latest, so no message is delivered twice. The call returns once
 // the request is sent. The attempts and the policy's hooks run on another
-// goroutine, whose panic goes to the caller of the stream's methods. Only the
-// request is kept for them, as a copy if it is a proto.Message. Until the headers
-// arrive, the stream's Context has no peer.
+// goroutine, and a panic there reaches the caller of the stream's methods. Only the
+// request is kept for a retry, as a copy if it is a proto.Message. Until the
+// headers arrive, the stream's Context has no peer.
 //
 // Client streams and two-way streams are retried only while they cannot be opened.
 //
-// Budget and AttemptTimeout limit the opening of a stream. They never cut an open
-// one, which lives until it ends or ctx does. A later failure is the caller's to
-// retry: its error has the server's hint, and says if the outcome is unknown.
+// Budget and AttemptTimeout limit only the opening of a stream. An open one lives
+// until it ends or ctx does. A later failure is the caller's to retry: its error
+// has the wait that the server asked for, and says if the outcome is unknown.
 func (i Interceptor) Stream(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string,
 	streamer grpc.Streamer, opts ...grpc.CallOption,
 ) (grpc.ClientStream, error) {

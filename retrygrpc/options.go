@@ -14,7 +14,7 @@ import (
 func WithPolicy(p retry.Policy) grpc.CallOption { return &policyOption{policy: p} }
 
 // Idempotent says that a call is safe to repeat, whatever its method: for
-// instance, because its request has a key by which the server knows a repeat.
+// instance, because its request has an idempotency key that the server checks.
 // Without an Interceptor it does nothing.
 func Idempotent() grpc.CallOption { return idempotentOption{} }
 

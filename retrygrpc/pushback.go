@@ -18,15 +18,14 @@ import (
 // If any retry loop gave up under the call's context, and the handler then fails
 // with a code that is not permanent, it adds the trailer grpc-retry-pushback-ms: -1,
 // unless the handler has set that trailer. It does the same if the handler returns
-// an Interceptor's error that came with such a refusal.
+// an Interceptor's error that came with that trailer.
 //
-// These give-ups do not count: a cancellation; a permanent failure whose outcome
-// is known, such as a cache miss; and at most one attempt that had no hint, was
-// not throttled and whose outcome is known.
+// These do not count as giving up: a cancellation; a shutdown; a loop that was
+// polling; a permanent failure, such as a cache miss; and a single attempt that
+// was neither throttled nor told to wait. The last three do if the outcome is unknown.
 //
-// An Interceptor reads the trailer as a request to wait 5 minutes. A policy that
-// allows no such wait gives up at once, and a patient one comes back later.
-// gRPC's built-in retries stop on it too.
+// gRPC's built-in retries stop on that trailer. For what an Interceptor does, see
+// https://github.com/retry/retry/blob/main/docs/overload.md#between-services.
 //
 // Chain it ahead of server interceptors that run retry loops, or that turn errors
 // into statuses.

@@ -13,7 +13,7 @@ import (
 // pushbackKey is the trailer in which a server speaks of retries, from gRFC A6.
 const pushbackKey = "grpc-retry-pushback-ms"
 
-// refusalWait is the hint that "do not retry" stands for. It is too long for a
+// refusalWait is the wait that "do not retry" stands for. It is too long for a
 // request path, which gives up at once, while a patient job comes back later.
 const refusalWait = 5 * time.Minute
 

@@ -48,8 +48,13 @@ func BenchmarkFirstTry(b *testing.B) {
 	})
 }
 
-// BenchmarkLoopback measures a whole call, the server's work included.
-func BenchmarkLoopback(b *testing.B) {
+// BenchmarkLoopback measures a whole call that is safe to repeat, the server's work included.
+func BenchmarkLoopback(b *testing.B) { loopback(b, shoppb.OrdersClient.Get) }
+
+// BenchmarkLoopbackUnsafe does so for a call that is not, of which retrygrpc must learn more.
+func BenchmarkLoopbackUnsafe(b *testing.B) { loopback(b, shoppb.OrdersClient.Charge) }
+
+func loopback(b *testing.B, call func(shoppb.OrdersClient, context.Context, *shoppb.Order, ...grpc.CallOption) (*shoppb.Order, error)) {
 	server := (&shoptest.Server{
 		Unary: func(_ context.Context, _ int, req *shoppb.Order) (*shoppb.Order, error) { return req, nil },
 	}).Start(b)
@@ -57,7 +62,7 @@ func BenchmarkLoopback(b *testing.B) {
 		ctx, req := b.Context(), &shoppb.Order{Id: 7}
 		client := shoppb.NewOrdersClient(server.Dial(b, grpc.WithUnaryInterceptor(intercept)))
 		for b.Loop() {
-			if _, err := client.Get(ctx, req); err != nil {
+			if _, err := call(client, ctx, req); err != nil {
 				b.Fatal(err)
 			}
 		}
