@@ -14,13 +14,14 @@ import (
 //	budget: 2s
 //
 // Every key is optional. Durations are strings with a unit, such as "250ms" or
-// "1m 30s", so that no decoder reads 30 as 30 ns. Most decoders ignore a misspelt
-// key, so turn on their strict mode. Fields may be added.
+// "1m 30s", so that no decoder reads 30 as 30 ns. In JSON and TOML, quote "0" too.
+// Most decoders ignore a misspelt key, so turn on their strict mode. Fields may be added.
 type Config struct {
 	// MaxAttempts is 1 or more, or -1 for Unlimited.
 	MaxAttempts *int `json:"max_attempts,omitempty" yaml:"max_attempts,omitempty" toml:"max_attempts,omitempty" mapstructure:"max_attempts,omitempty"`
 
 	// Base, OverloadBase and Factor set up exponential backoff: see Exponential.
+	// If the policy has another kind of Backoff, the last two need Base as well.
 	Base         string   `json:"base,omitempty" yaml:"base,omitempty" toml:"base,omitempty" mapstructure:"base,omitempty"`
 	OverloadBase string   `json:"overload_base,omitempty" yaml:"overload_base,omitempty" toml:"overload_base,omitempty" mapstructure:"overload_base,omitempty"`
 	Factor       *float64 `json:"factor,omitempty" yaml:"factor,omitempty" toml:"factor,omitempty" mapstructure:"factor,omitempty"`
@@ -29,7 +30,7 @@ type Config struct {
 	// Each element is one duration: Apply refuses one such as "1s 5s".
 	Steps []string `json:"steps,omitempty" yaml:"steps,omitempty" toml:"steps,omitempty" mapstructure:"steps,omitempty"`
 
-	// MaxDelay is the longest wait that backoff and jitter may give.
+	// MaxDelay is the longest wait that backoff and jitter may give, and more than 0.
 	MaxDelay string `json:"max_delay,omitempty" yaml:"max_delay,omitempty" toml:"max_delay,omitempty" mapstructure:"max_delay,omitempty"`
 
 	// Jitter is ranged (50 % either way), full, equal, decorrelated or none.

@@ -50,6 +50,11 @@ func demo(ctx context.Context, shutdown <-chan struct{}, out io.Writer) error {
 
 	u.say("First run. The server refuses one file, cuts connections, and then goes away.\n")
 	first := u.run(ctx)
+	select {
+	case <-shutdown:
+		return first
+	default:
+	}
 	u.say("\nSecond run. The server is back.\n")
 	mended.Store(true)
 	second := u.run(ctx)

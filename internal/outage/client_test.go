@@ -26,6 +26,7 @@ type client struct {
 	patient      bool
 	burst        int // of its Throttle; 0 for none
 	throttleWait time.Duration
+	paced        bool
 	translate    string // a key of translations
 
 	hedge string // "inside" its loop, "outside" it, or ""
@@ -52,6 +53,9 @@ func (c client) connect(t *testing.T, s *server, shutdown <-chan struct{}) opera
 	}
 	if c.burst > 0 {
 		p.Throttle, p.ThrottleWait = retry.NewThrottle(c.burst, 0.1), c.throttleWait
+	}
+	if c.paced {
+		p.Pacer = retry.NewPacer()
 	}
 	hedgers := map[string]*retryhedge.Hedger{c.hedge: {After: 20 * ms, Extra: 1}}
 

@@ -38,7 +38,7 @@ func drawScenario(seed uint64) scenario {
 	s.client = client{
 		through:  oneOf(r, "Do", "retryhttp", "retrysql"),
 		attempts: oneOf(r, 2, 3, 5), base: oneOf(r, 50*ms, sec), budget: oneOf(r, 0, 2*sec), patient: r.IntN(5) == 0,
-		burst: oneOf(r, 0, 1, 3, 10), throttleWait: oneOf(r, 0, 0, 300*ms, 5*sec),
+		burst: oneOf(r, 0, 1, 3, 10), throttleWait: oneOf(r, 0, 0, 300*ms, 5*sec), paced: r.IntN(3) == 0,
 		translate: oneOf(r, "", "", "wrap", "flatten", "mark"),
 		hedge:     oneOf(r, "", "inside", "outside"),
 		middle:    r.IntN(2) == 0, middleTranslate: oneOf(r, "", "wrap", "flatten", "mark"),
