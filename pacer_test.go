@@ -2,7 +2,8 @@ package retry_test
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -21,7 +22,7 @@ import (
 // firstGap is between the slots of a Pacer that flood has just turned on.
 const firstGap = 20 * ms
 
-var errTooOften = retry.Mark(errors.New("too often"), retry.ClassOverloaded)
+var errTooOften = responseError(http.StatusTooManyRequests)
 
 func responseError(status int, headers ...string) error {
 	resp := &http.Response{StatusCode: status, Header: http.Header{}, Body: http.NoBody}
@@ -30,6 +31,12 @@ func responseError(status int, headers ...string) error {
 	}
 	return retryhttp.CheckResponse(resp)
 }
+
+// sdkError has the method by which the errors of AWS's SDK are known.
+type sdkError string
+
+func (e sdkError) Error() string     { return string(e) }
+func (e sdkError) ErrorCode() string { return string(e) }
 
 // failOnce makes n calls of one attempt each under p.
 func failOnce(p retry.Policy, n int, err error) {
@@ -58,6 +65,41 @@ func TestZeroPacerIsInvalid(t *testing.T) {
 	assert.ErrorIs(t, p.Do(t.Context(), succeed), retry.ErrInvalidPolicy)
 	assert.ErrorContains(t, p.Validate(), "NewPacer")
 	assert.Zero(t, p.Pacer.Rate())
+}
+
+func TestWhatTurnsAPacerOn(t *testing.T) {
+	overloaded := func(error) retry.Class { return retry.ClassOverloaded }
+	throttled := &retry.Error{Reason: retry.ReasonThrottled, Err: errTooOften}
+	for name, tt := range map[string]struct {
+		err    error
+		policy retry.Policy
+		on     bool
+	}{
+		"a 429":                    {err: errTooOften, on: true},
+		"a 429 with a long wait":   {err: responseError(429, "Retry-After", "300"), on: true},
+		"a 403 with a wait":        {err: responseError(403, "Retry-After", "1"), on: true},
+		"an SDK's throttling code": {err: fmt.Errorf("put: %w", sdkError("ThrottlingException")), on: true},
+		"the caller's mark":        {err: retry.Mark(errFlaky, retry.ClassOverloaded), on: true},
+		"the caller's classifier":  {err: errFlaky, policy: retry.Policy{Classify: overloaded}, on: true},
+		"an inner loop's 429":      {err: &retry.Error{Reason: retry.ReasonAttempts, Err: errTooOften}, on: true},
+
+		"a 503":                          {err: responseError(503)},
+		"a 503 with a wait":              {err: responseError(503, "Retry-After", "1")},
+		"a 503 that the caller marks":    {err: retry.Mark(responseError(503), retry.ClassOverloaded)},
+		"a broken connection":            {err: io.EOF},
+		"a 429 that is called transient": {err: retry.Transient(errTooOften)},
+		"a 429 that is called permanent": {err: retry.Permanent(errTooOften)},
+		"a 429 with do not retry":        {err: responseError(429, "X-Should-Retry", "false")},
+		"a marked 500 with do not retry": {err: responseError(500, "X-Should-Retry", "false"), policy: retry.Policy{Classify: overloaded}},
+		"an inner loop's Throttle":       {err: throttled, policy: retry.Unattended()},
+	} {
+		for _, clock := range []retry.Clock{nil, retrytest.NewClock()} { // the first attempt takes another path
+			p := tt.policy
+			p.Pacer, p.Clock = retry.NewPacer(), clock
+			failOnce(p, 12, tt.err)
+			assert.Equal(t, tt.on, p.Pacer.Rate() > 0, name)
+		}
+	}
 }
 
 func TestStrayRefusalsDelayNobody(t *testing.T) {

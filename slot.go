@@ -122,7 +122,7 @@ func (p *Pacer) succeeded(start time.Duration) {
 // metRateLimit reports whether the last failure says that we ask too often. A server
 // that is overloaded for any other reason is down for all, and a Throttle's business.
 func (c *call) metRateLimit(f *inspect.Facts) bool {
-	if c.last.Class != ClassOverloaded || c.steered.FromInnerLoop {
+	if c.last.Class != ClassOverloaded || c.steered.FromInnerLoop || f.Has(recognize.DoNotRetry) {
 		return false
 	}
 	return f.Has(recognize.RateLimit) || f.BuiltIn != inspect.Overloaded // then it is the user who says so

@@ -7,6 +7,10 @@ const (
 	// quietAttempts without a refusal, shows that they were.
 	mostCuts      = 4
 	quietAttempts = 80
+
+	// Other processes on the same quota also cause refusals that no cut of ours
+	// stops. If each took them all for noise, none would give way.
+	loudestNoise = 0.3
 )
 
 // noise is the refusals that come whatever the rate, such as those for one hot key.
@@ -26,7 +30,7 @@ func (n *noise) observe(last tally, flood bool) (found bool) {
 	if n.quiet += last.sent; last.refused > 0 {
 		n.rounds, n.quiet = n.rounds+1, 0
 	}
-	if flood && !n.explains(last) || n.quiet >= quietAttempts {
+	if flood || n.quiet >= quietAttempts {
 		*n = noise{}
 	}
 	return !known && n.known()
@@ -40,5 +44,5 @@ func (n *noise) explains(last tally) bool {
 		return last.refused == 0
 	}
 	expected := n.sample.refusedShare() * float64(last.sent)
-	return float64(last.refused) <= expected+2*math.Sqrt(expected)+1
+	return last.refusedShare() <= loudestNoise && float64(last.refused) <= expected+2*math.Sqrt(expected)+1
 }
