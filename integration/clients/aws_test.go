@@ -13,6 +13,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/stretchr/testify/assert"
@@ -44,31 +45,48 @@ func sdkRetryer(tokens uint) aws.Retryer {
 	})
 }
 
-func TestAWS(t *testing.T) {
-	named := func(code string) string { return `{"__type": "com.amazonaws.dynamodb.v20120810#` + code + `"}` }
+func named(code string) string { return `{"__type": "com.amazonaws.dynamodb.v20120810#` + code + `"}` }
+
+// awsExchanges returns the answers that both major versions of the SDK must make the same of.
+func awsExchanges() map[string]exchange {
 	canceled := func(reason string) string {
 		return `{"__type": "TransactionCanceledException", "CancellationReasons": [{"Code": "None"}, {"Code": "TransactionConflict"}, {"Code": "` + reason + `"}]}`
 	}
 	exchanges := map[string]exchange{
-		"timeout":          {status: 400, body: named("RequestTimeout"), class: transient},
-		"conflict":         {status: 400, body: named("TransactionConflictException"), class: transient},
-		"expired login":    {status: 400, body: named("ExpiredTokenException"), class: transient},
-		"condition":        {status: 400, body: named("ConditionalCheckFailedException"), class: permanent},
-		"denied":           {status: 400, body: named("AccessDeniedException"), class: permanent},
-		"unlisted code":    {status: 400, body: named("ResourceNotFoundException"), class: permanent},
-		"server":           {status: 500, body: named("InternalServerError"), class: transient},
-		"gateway's page":   {status: 502, body: "<html>", class: transient},
-		"gateway's JSON":   {status: 503, body: `{"message": 7}`, class: overloaded},
-		"items in dispute": {status: 400, body: canceled("None"), class: transient},
-		"item throttled":   {status: 400, body: canceled("ThrottlingError"), class: overloaded},
-		"item's condition": {status: 400, body: canceled("ConditionalCheckFailed"), class: permanent},
-		"hint": {
-			status: 400, header: map[string]string{"X-Amz-Retry-After": "15"}, body: named("ThrottlingException"),
-			class: overloaded, hint: 15 * time.Millisecond,
-		},
+		"server":                {status: 500, body: named("InternalServerError"), class: transient},
+		"gateway's page":        {status: 502, body: "<html>", class: transient},
+		"gateway's JSON":        {status: 503, body: `{"message": 7}`, class: overloaded},
+		"items in dispute":      {status: 400, body: canceled("None"), class: transient},
+		"item throttled":        {status: 400, body: canceled("ThrottlingError"), class: overloaded},
+		"item's condition":      {status: 400, body: canceled("ConditionalCheckFailed"), class: permanent},
+		"a status that says it": {status: 429, body: named("ModelNotReadyException"), class: overloaded},
 	}
-	for code := range awsretry.DefaultThrottleErrorCodes {
-		exchanges[code] = exchange{status: 400, body: named(code), class: overloaded}
+	for class, codes := range map[retry.Class][]string{
+		transient: {
+			"RequestTimeout", "TransactionConflictException", "ReplicatedWriteConflictException", "OperationAborted",
+			"ExpiredToken", "ExpiredTokenException", "RequestExpired", "RequestTimeTooSkewed", "BadDigest",
+			"IDPCommunicationError", "InvalidIdentityToken", "ConcurrentModification", "ConcurrentModificationException",
+			"ConcurrentUpdateException", "OperationInProgressException", "ResourceNotReadyException",
+			"EntityTemporarilyUnmodifiable", "RetryableConflictException",
+		},
+		overloaded: {"ThrottlingException", "KmsThrottled", "KMSThrottlingException", "DependencyThrottle", "CallRateLimitExceededException", "TooManyRequests"},
+		permanent: {
+			"ConditionalCheckFailedException", "AccessDeniedException", "ResourceNotFoundException",
+			"StageNotRetryableException", "ProvisionedConcurrencyConfigNotFoundException", "TooManyRequestedAttributes",
+		},
+	} {
+		for _, code := range codes {
+			exchanges[code] = exchange{status: 400, body: named(code), class: class}
+		}
+	}
+	return exchanges
+}
+
+func TestAWS(t *testing.T) {
+	exchanges := awsExchanges()
+	exchanges["hint"] = exchange{
+		status: 400, header: map[string]string{"X-Amz-Retry-After": "15"}, body: named("ThrottlingException"),
+		class: overloaded, hint: 15 * time.Millisecond,
 	}
 	for name, retryer := range map[string]func() aws.Retryer{
 		"no retries":     func() aws.Retryer { return aws.NopRetryer{} },
@@ -81,6 +99,21 @@ func TestAWS(t *testing.T) {
 			}, exchanges)
 		})
 	}
+}
+
+func TestAWSCodeWithATypeOfItsOwn(t *testing.T) {
+	answer := func(code string) string {
+		return "<ErrorResponse><Error><Code>" + code + "</Code></Error></ErrorResponse>"
+	}
+	eachExchange(t, func(t *testing.T, server *httptest.Server) error {
+		client := sts.New(sts.Options{Region: "us-east-1", BaseEndpoint: &server.URL, Retryer: aws.NopRetryer{}, HTTPClient: server.Client()})
+		return errOf(client.AssumeRoleWithWebIdentity(t.Context(), &sts.AssumeRoleWithWebIdentityInput{
+			RoleArn: aws.String("role"), RoleSessionName: aws.String("session"), WebIdentityToken: aws.String("token"),
+		}))
+	}, map[string]exchange{
+		"the identity provider is down":  {status: 400, body: answer("IDPCommunicationError"), class: transient},
+		"the request's token is too old": {status: 400, body: answer("ExpiredTokenException"), class: permanent},
+	})
 }
 
 func TestAWSClockSkew(t *testing.T) {

@@ -2,6 +2,10 @@ package clients_test
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -15,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+	"golang.org/x/oauth2/jwt"
 	"google.golang.org/api/googleapi"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
@@ -43,6 +48,22 @@ func TestOAuth2(t *testing.T) {
 		"outage in 400":     {status: 400, header: afterSeven, body: `{"error": "temporarily_unavailable"}`, class: transient, hint: 7 * time.Second},
 		"a code of its own": {status: 429, header: afterSeven, body: `{"error": "rate"}`, class: overloaded, hint: 7 * time.Second},
 		"gateway's page":    {status: 502, body: "<html>", class: transient},
+		"Google's outage":   {status: 400, body: `{"error": "internal_failure"}`, class: transient},
+		"told in passing":   {status: 400, body: `{"error": "invalid_grant", "error_description": "internal_failure"}`, class: transient},
+		"refusal in 429":    {status: 429, body: `{"error": "access_denied"}`, class: overloaded},
+	})
+}
+
+// The flow for service accounts leaves the code in the body.
+func TestOAuth2WithASignedToken(t *testing.T) {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	require.NoError(t, err)
+	eachExchange(t, func(t *testing.T, server *httptest.Server) error {
+		config := jwt.Config{TokenURL: server.URL, PrivateKey: pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})}
+		return errOf(config.TokenSource(context.WithValue(t.Context(), oauth2.HTTPClient, server.Client())).Token())
+	}, map[string]exchange{
+		"outage":  {status: 400, body: `{"error": "internal_failure"}`, class: transient},
+		"refusal": {status: 400, body: `{"error": "invalid_grant", "error_description": "no internal_failure"}`, class: permanent},
 	})
 }
 
@@ -60,6 +81,17 @@ func TestGoogleREST(t *testing.T) {
 			class: overloaded, hint: 1500 * time.Millisecond,
 		},
 	}
+	exchanges["rate limit in the details"] = exchange{status: 403, body: `{"error": {"details": [{"reason": "RATE_LIMIT_EXCEEDED"}]}}`, class: overloaded}
+	for class, reasons := range map[retry.Class][]string{
+		overloaded: {"jobRateLimitExceeded", "userRateLimitExceeded", "sharingRateLimitExceeded", "concurrentLimitExceeded"},
+		transient:  {"backendError", "internalError", "jobBackendError", "jobInternalError", "tableUnavailable", "resourceNotReady", "operationInProgress"},
+		permanent:  {"invalid", "quotaExceeded", "dailyLimitExceeded"},
+	} {
+		for _, reason := range reasons {
+			exchanges[reason] = exchange{status: 400, body: `{"error": {"errors": [{"reason": "` + reason + `"}]}}`, class: class}
+		}
+	}
+	exchanges["a status that says more"] = exchange{status: 503, body: `{"error": {"errors": [{"reason": "backendError"}]}}`, class: overloaded}
 	for name, arrange := range map[string]func(*googleapi.Error) error{
 		"alone": func(e *googleapi.Error) error { return e },
 		"beneath APIError": func(e *googleapi.Error) error {
@@ -111,6 +143,18 @@ func TestAzure(t *testing.T) {
 		"seconds": {status: 503, header: afterSeven, class: overloaded, hint: 7 * time.Second},
 		"ms":      {status: 429, header: map[string]string{"Retry-After-Ms": "250", "Retry-After": "1"}, class: overloaded, hint: 250 * time.Millisecond},
 		"x-ms":    {status: 429, header: map[string]string{"x-ms-retry-after-ms": "40"}, class: overloaded, hint: 40 * time.Millisecond},
+
+		"concurrent write":  {status: 409, body: `{"error": {"code": "ConflictingConcurrentWriteNotAllowed"}}`, class: transient},
+		"another operation": {status: 409, body: `{"error": {"code": "AnotherOperationInProgress"}}`, class: transient},
+		"being deleted":     {status: 409, header: map[string]string{"x-ms-error-code": "ContainerBeingDeleted"}, class: transient},
+		"says when":         {status: 409, header: afterSeven, class: transient, hint: 7 * time.Second},
+		"exists":            {status: 409, body: `{"error": {"code": "BlobAlreadyExists"}}`, class: permanent},
+
+		"Cosmos DB's retry with":      {status: 449, class: transient},
+		"Cosmos DB's region moved":    {status: 403, header: map[string]string{"x-ms-substatus": "3"}, class: transient},
+		"Cosmos DB's replica is late": {status: 404, header: map[string]string{"x-ms-substatus": "1002"}, class: transient},
+		"Cosmos DB's partition split": {status: 410, header: map[string]string{"x-ms-substatus": "1002"}, class: transient},
+		"Cosmos DB's missing item":    {status: 404, header: map[string]string{"x-ms-substatus": "0"}, class: permanent},
 	})
 }
 
@@ -123,6 +167,8 @@ func TestKubernetes(t *testing.T) {
 	}{
 		{apierrors.NewConflict(pods, "web", assert.AnError), transient, 0},
 		{apierrors.NewAlreadyExists(pods, "web"), permanent, 0},
+		{apierrors.NewGenerateNameConflict(pods, "web-x", 1), transient, time.Second},
+		{apierrors.NewGenericServerResponse(403, "GET", pods, "web", "", 2, true), overloaded, 2 * time.Second},
 		{apierrors.NewNotFound(pods, "web"), permanent, 0},
 		{apierrors.NewForbidden(pods, "web", assert.AnError), permanent, 0},
 		{apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, "web", nil), permanent, 0},

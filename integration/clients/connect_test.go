@@ -3,6 +3,7 @@ package clients_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"net/http/httptest"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/integration/proxy"
 )
 
 type message = wrapperspb.StringValue
@@ -62,6 +64,32 @@ func TestConnectMessageAboveALimit(t *testing.T) {
 	judged(t, permanent, "larger than configured max", callConnect(t, answering(t, nil, connect.WithReadMaxBytes(2))))
 	judged(t, permanent, "larger than configured max", callConnect(t, answering(t, nil), connect.WithReadMaxBytes(2)))
 	judged(t, permanent, "exceeds sendMaxBytes", callConnect(t, answering(t, nil), connect.WithSendMaxBytes(2)))
+}
+
+func TestConnectStreamThatThePeerResets(t *testing.T) {
+	overHTTP2 := &http.Transport{Protocols: new(http.Protocols)}
+	overHTTP2.Protocols.SetUnencryptedHTTP2(true)
+	defer overHTTP2.CloseIdleConnections()
+	client := connect.NewClient[message, message](&http.Client{Transport: overHTTP2}, "http://"+startResetter(t)+"/test.Service/Call")
+
+	judged(t, dropped, "canceled: stream error", errOf(client.CallUnary(t.Context(), connect.NewRequest(&message{}))))
+}
+
+// The client has the code Canceled for this too.
+func TestConnectConnectionThatIsReset(t *testing.T) {
+	server := answering(t, nil)
+	server.URL = "http://" + startProxy(t, server.Listener.Addr().String(), func([]byte, int) proxy.Action { return proxy.Cut })
+	judged(t, dropped, "", callConnect(t, server))
+}
+
+func TestConnectRequestThatCannotBeMarshalled(t *testing.T) {
+	server := answering(t, nil)
+	client := connect.NewClient[message, message](server.Client(), server.URL+"/test.Service/Call")
+	judged(t, permanent, "invalid UTF-8", errOf(client.CallUnary(t.Context(), connect.NewRequest(wrapperspb.String("\xff")))))
+}
+
+func TestConnectCodeThatIsAnHTTPStatus(t *testing.T) {
+	judged(t, overloaded, "code_429", callConnect(t, answering(t, connect.NewError(429, errors.New("slow down"))), connect.WithGRPCWeb()))
 }
 
 func TestConnectWithoutAService(t *testing.T) {

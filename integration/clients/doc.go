@@ -7,5 +7,6 @@
 //	CGO_CFLAGS=-O0 go test -C integration/clients ./...
 //
 // The tests start their own servers, on loopback. They need a C compiler, Debian's
-// postgresql, redis-server and nats-server, and conda-forge's mongodb on PATH.
+// postgresql, mariadb-server, redis-server, nats-server and rabbitmq-server, and
+// conda-forge's mongodb on PATH.
 package clients

@@ -2,7 +2,6 @@ package clients_test
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -14,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/integration/clients/internal/expect"
 	"github.com/retry/retry/integration/proxy"
 	"github.com/retry/retry/retrytest"
 )
@@ -29,14 +29,7 @@ const (
 // instant is the zero Policy, except that its waits take no real time.
 func instant() retry.Policy { return retry.Policy{Clock: retrytest.NewClock()} }
 
-// judged checks the class of an error whose text includes about, bare and wrapped.
-func judged(t *testing.T, class retry.Class, about string, err error) {
-	t.Helper()
-	if assert.ErrorContains(t, err, about) {
-		assert.Equal(t, class.String(), retry.Classify(err).String(), "%T: %v", err, err)
-		assert.Equal(t, class.String(), retry.Classify(fmt.Errorf("load: %w", err)).String(), "wrapped: %v", err)
-	}
-}
+var judged = expect.Class
 
 func hinted(t *testing.T, want time.Duration, err error) {
 	t.Helper()

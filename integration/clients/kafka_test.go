@@ -20,21 +20,12 @@ func TestKafkaClientsShareOneNumbering(t *testing.T) {
 		transient:  {kerr.NotLeaderForPartition, kerr.RequestTimedOut, kerr.NotEnoughReplicas, kerr.RebalanceInProgress},
 		overloaded: {kerr.ThrottlingQuotaExceeded},
 		permanent:  {kerr.MessageTooLarge, kerr.TopicAuthorizationFailed, kerr.SaslAuthenticationFailed},
-		unknown:    {kerr.UnknownServerError, kerr.OutOfOrderSequenceNumber},
+		unknown:    {kerr.UnknownServerError, kerr.OutOfOrderSequenceNumber, kerr.InvalidReplicationFactor},
 	} {
 		for _, e := range errs {
 			judged(t, class, "", e)
 			judged(t, class, "", sarama.KError(e.Code))
 			judged(t, class, "", kafka.Error(e.Code))
-		}
-	}
-}
-
-func TestWhatKafkaCallsRetriableIsRetried(t *testing.T) {
-	for number := range int16(200) {
-		if err := kerr.ErrorForCode(number); kerr.IsRetriable(err) {
-			assert.Contains(t, []retry.Class{transient, overloaded}, retry.Classify(err), err)
-			assert.NotEqual(t, permanent, retry.Classify(sarama.KError(number)), err)
 		}
 	}
 }

@@ -8,16 +8,23 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	mongov1 "go.mongodb.org/mongo-driver/mongo"
+	optionsv1 "go.mongodb.org/mongo-driver/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/integration/clients/internal/expect"
 	"github.com/retry/retry/integration/servers"
 )
 
+func mongoURI(address string) string {
+	return "mongodb://" + address + "/?directConnection=true&retryWrites=false&retryReads=false"
+}
+
 func dialMongo(t *testing.T, address string) *mongo.Client {
-	client, err := mongo.Connect(options.Client().ApplyURI("mongodb://" + address + "/?directConnection=true&retryWrites=false&retryReads=false"))
+	client, err := mongo.Connect(options.Client().ApplyURI(mongoURI(address)))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = client.Disconnect(context.Background()) })
 	return client
@@ -64,22 +71,58 @@ func TestMongoDB(t *testing.T) {
 		}))
 	})
 
-	t.Run("fail points", func(t *testing.T) {
-		failing := func(how bson.M) error {
-			set := func(mode string) {
-				require.NoError(t, admin.RunCommand(ctx, bson.D{
-					{Key: "configureFailPoint", Value: "failCommand"}, {Key: "mode", Value: mode}, {Key: "data", Value: how},
-				}).Err())
-			}
-			how["failCommands"] = bson.A{"insert"}
-			set("alwaysOn")
-			defer set("off")
-			return insert(ctx, 3)
+	failWith := func(how bson.M, write func() error) error {
+		set := func(mode string) {
+			require.NoError(t, admin.RunCommand(ctx, bson.D{
+				{Key: "configureFailPoint", Value: "failCommand"}, {Key: "mode", Value: mode}, {Key: "data", Value: how},
+			}).Err())
 		}
+		how["failCommands"] = bson.A{"insert", "bulkWrite"}
+		set("alwaysOn")
+		defer set("off")
+		return write()
+	}
+	noReplicas := bson.M{"writeConcernError": bson.M{"code": 64, "errmsg": "waiting for replication timed out"}}
+
+	t.Run("bulk write of the client", func(t *testing.T) {
+		write := func() error {
+			return errOf(client.BulkWrite(ctx, []mongo.ClientBulkWrite{
+				{Database: "app", Collection: "things", Model: mongo.NewClientInsertOneModel().SetDocument(bson.M{"_id": 5})},
+			}))
+		}
+		expect.OutcomeUnknown(t, failWith(noReplicas, write))
+
+		again := write()
+		judged(t, permanent, "duplicate key", again)
+		assert.NotErrorIs(t, instant().Do(ctx, func(context.Context) error { return again }), retry.ErrOutcomeUnknown)
+	})
+
+	t.Run("version 1", func(t *testing.T) {
+		dial := func(address string) *mongov1.Client {
+			old, err := mongov1.Connect(ctx, optionsv1.Client().ApplyURI(mongoURI(address)))
+			require.NoError(t, err)
+			t.Cleanup(func() { _ = old.Disconnect(context.Background()) })
+			return old
+		}
+		things, document := dial(server.Addr).Database("app").Collection("things"), map[string]int{"_id": 6}
+		write := func() error { return errOf(things.InsertOne(ctx, document)) }
+
+		judged(t, transient, "NotWritablePrimary", failWith(bson.M{"errorCode": 10107}, write))
+		judged(t, dropped, "", failWith(bson.M{"closeConnection": true}, write))
+		expect.OutcomeUnknown(t, failWith(noReplicas, write))
+		judged(t, permanent, "duplicate key", write())
+		judged(t, permanent, "duplicate key", errOf(things.InsertMany(ctx, []any{document})))
+		judged(t, permanent, "no documents", things.FindOne(ctx, map[string]int{"_id": 0}).Err())
+		judged(t, permanent, "Authentication failed", dial("nobody:wrong@"+server.Addr).Ping(ctx, nil))
+	})
+
+	t.Run("fail points", func(t *testing.T) {
+		failing := func(how bson.M) error { return failWith(how, func() error { return insert(ctx, 3) }) }
+		judged(t, transient, "", failing(bson.M{"errorCode": 2, "errorLabels": bson.A{"RetryableWriteError"}}))
 		judged(t, overloaded, "", failing(bson.M{"errorCode": 2, "errorLabels": bson.A{"SystemOverloadedError"}}))
 		judged(t, dropped, "", failing(bson.M{"closeConnection": true}))
 
-		unacknowledged := failing(bson.M{"writeConcernError": bson.M{"code": 64, "errmsg": "waiting for replication timed out"}})
+		unacknowledged := failing(noReplicas)
 		assert.ErrorIs(t, instant().Do(ctx, func(context.Context) error { return unacknowledged }), retry.ErrOutcomeUnknown)
 		assert.NoError(t, things.FindOne(ctx, bson.M{"_id": 3}).Err(), "it was written")
 	})
@@ -101,5 +144,5 @@ func TestMongoDB(t *testing.T) {
 	})
 
 	require.NoError(t, client.Disconnect(ctx))
-	judged(t, permanent, "client is disconnected", insert(ctx, 4))
+	judged(t, unknown, "client is disconnected", insert(ctx, 4)) // a plain error, in words that anybody might use
 }

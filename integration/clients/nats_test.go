@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry/integration/servers"
@@ -30,6 +31,45 @@ func TestNATS(t *testing.T) {
 	judged(t, permanent, "maximum payload", conn.Publish("deaf", make([]byte, 2048)))
 	conn.Close()
 	judged(t, dropped, "connection closed", conn.Publish("deaf", nil))
+}
+
+func TestJetStream(t *testing.T) {
+	t.Parallel()
+	ctx, server := t.Context(), servers.StartNATS(t, `jetstream { store_dir: "." }`)
+	conn, err := dialNATS(server.Addr, servers.Password)
+	require.NoError(t, err)
+	defer conn.Close()
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(time.Minute))
+	require.NoError(t, err)
+
+	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "one", MaxMsgs: 1, MaxMsgSize: 100, MaxConsumers: 1, Discard: jetstream.DiscardNew})
+	require.NoError(t, err)
+	judged(t, permanent, "stream not found", errOf(js.Stream(ctx, "nonesuch")))
+	judged(t, permanent, "invalid stream name", errOf(js.Stream(ctx, "a.b")))
+	judged(t, permanent, "already in use", errOf(js.CreateStream(ctx, jetstream.StreamConfig{Name: "one"})))
+	judged(t, permanent, "consumer not found", errOf(stream.Consumer(ctx, "nonesuch")))
+	judged(t, permanent, "exceeds maximum", errOf(js.Publish(ctx, "one", make([]byte, 200))))
+	judged(t, transient, "no response from stream", errOf(js.Publish(ctx, "nowhere", nil, jetstream.WithRetryAttempts(0))))
+
+	require.NoError(t, errOf(js.Publish(ctx, "one", nil)))
+	judged(t, overloaded, "maximum messages", errOf(js.Publish(ctx, "one", nil)))
+	require.NoError(t, errOf(stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: "first"})))
+	judged(t, overloaded, "maximum consumers", errOf(stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: "second"})))
+
+	bucket, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "bucket"})
+	require.NoError(t, err)
+	revision, err := bucket.Put(ctx, "key", nil)
+	require.NoError(t, err)
+	judged(t, permanent, "bucket not found", errOf(js.KeyValue(ctx, "nonesuch")))
+	judged(t, permanent, "key not found", errOf(bucket.Get(ctx, "missing")))
+	judged(t, permanent, "invalid key", errOf(bucket.Get(ctx, "a b")))
+	judged(t, transient, "wrong last sequence", errOf(bucket.Update(ctx, "key", nil, revision+1)))
+
+	older, err := conn.JetStream(nats.MaxWait(time.Minute))
+	require.NoError(t, err)
+	judged(t, permanent, "stream not found", errOf(older.StreamInfo("nonesuch")))
+	judged(t, permanent, "bucket not found", errOf(older.KeyValue("nonesuch")))
+	judged(t, overloaded, "maximum messages", errOf(older.Publish("one", nil)))
 }
 
 func TestNATSThatIsFull(t *testing.T) {

@@ -8,12 +8,72 @@ import (
 	"testing"
 	"time"
 
+	redigo "github.com/gomodule/redigo/redis"
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/rueidis"
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/integration/servers"
 )
+
+// redisRefusals checks what every client makes of the server's answers.
+func redisRefusals(t *testing.T, do func(args ...any) error) {
+	require.NoError(t, do("SET", "text", "x"))
+	require.NoError(t, do("HSET", "hash", "field", "x"))
+	judged(t, permanent, "WRONGTYPE", do("LPUSH", "text", "1"))
+	judged(t, permanent, "not an integer", do("INCR", "text"))
+	judged(t, permanent, "not a valid float", do("INCRBYFLOAT", "text", "1"))
+	judged(t, permanent, "not an integer", do("HINCRBY", "hash", "field", "1"))
+	judged(t, permanent, "unknown command", do("NONESUCH"))
+	judged(t, permanent, "unknown subcommand", do("CONFIG", "NONESUCH"))
+	judged(t, permanent, "wrong number of arguments", do("GET"))
+	judged(t, permanent, "syntax error", do("SET", "text", "x", "NONESUCH"))
+	judged(t, unknown, "NOSCRIPT", do("EVALSHA", strings.Repeat("0", 40), "0"))
+	judged(t, transient, "LOADING", do("EVAL", "return redis.error_reply('LOADING the dataset')", "0"))
+
+	require.NoError(t, do("CONFIG", "SET", "maxmemory", "1"))
+	judged(t, overloaded, "OOM", do("SET", "text", "y"))
+	require.NoError(t, do("CONFIG", "SET", "maxmemory", "0"))
+}
+
+func TestRedigo(t *testing.T) {
+	t.Parallel()
+	server := servers.StartRedis(t)
+	dial := func(password string) (redigo.Conn, error) {
+		return redigo.Dial("tcp", server.Addr, redigo.DialPassword(password))
+	}
+	judged(t, permanent, "WRONGPASS", errOf(dial("wrong")))
+
+	pool := &redigo.Pool{MaxActive: 1, Dial: func() (redigo.Conn, error) { return dial(servers.Password) }}
+	conn := pool.Get()
+	redisRefusals(t, func(args ...any) error { return errOf(conn.Do(args[0].(string), args[1:]...)) })
+	judged(t, permanent, "nil returned", errOf(redigo.String(conn.Do("GET", "missing"))))
+	judged(t, overloaded, "pool exhausted", pool.Get().Err())
+	require.NoError(t, conn.Close())
+	require.NoError(t, pool.Close())
+	judged(t, permanent, "closed pool", pool.Get().Err())
+}
+
+func TestRueidis(t *testing.T) {
+	t.Parallel()
+	options := rueidis.ClientOption{InitAddress: []string{servers.StartRedis(t).Addr}, Password: "wrong", DisableRetry: true, ForceSingleClient: true}
+	judged(t, permanent, "WRONGPASS", errOf(rueidis.NewClient(options)))
+
+	options.Password = servers.Password
+	client, err := rueidis.NewClient(options)
+	require.NoError(t, err)
+	defer client.Close()
+	do := func(args ...any) error {
+		command := client.B().Arbitrary(args[0].(string))
+		for _, arg := range args[1:] {
+			command = command.Args(arg.(string))
+		}
+		return client.Do(t.Context(), command.Build()).Error()
+	}
+	redisRefusals(t, do)
+	judged(t, permanent, "nil message", do("GET", "missing"))
+}
 
 func TestRedis(t *testing.T) {
 	t.Parallel()
@@ -33,12 +93,12 @@ func TestRedis(t *testing.T) {
 	require.NoError(t, do("XGROUP", "CREATE", "stream", "group", "$", "MKSTREAM"))
 	require.NoError(t, do("ACL", "SETUSER", "reader", "on", ">"+servers.Password, "+@connection"))
 	judged(t, permanent, "redis: nil", client.Get(ctx, "missing").Err())
-	judged(t, permanent, "WRONGTYPE", do("LPUSH", "text", 1))
 	judged(t, permanent, "BUSYGROUP", do("XGROUP", "CREATE", "stream", "group", "$"))
 	judged(t, permanent, "WRONGPASS", connect(func(o *redis.Options) { o.Password = "wrong" }).Ping(ctx).Err())
 	judged(t, permanent, "NOAUTH", connect(func(o *redis.Options) { o.Password = "" }).Ping(ctx).Err())
 	judged(t, permanent, "NOPERM", connect(func(o *redis.Options) { o.Username = "reader" }).Get(ctx, "text").Err())
-	judged(t, unknown, "ERR", do("INCR", "text"))
+	judged(t, permanent, "can't marshal", do("SET", "text", struct{}{}))
+	redisRefusals(t, do)
 
 	judged(t, transient, "transaction failed", client.Watch(ctx, func(tx *redis.Tx) error {
 		require.NoError(t, do("SET", "text", "changed"))
@@ -54,10 +114,6 @@ func TestRedis(t *testing.T) {
 	judged(t, overloaded, "pool timeout", small.Watch(ctx, func(*redis.Tx) error { return small.Ping(ctx).Err() }, "text"))
 	require.NoError(t, small.Close())
 	judged(t, permanent, "client is closed", small.Ping(ctx).Err())
-
-	require.NoError(t, do("CONFIG", "SET", "maxmemory", 1))
-	judged(t, overloaded, "OOM", do("SET", "text", "y"))
-	require.NoError(t, do("CONFIG", "SET", "maxmemory", 0))
 
 	attempts := 0
 	require.ErrorIs(t, retry.Do(ctx, func(ctx context.Context) error {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -80,6 +81,21 @@ func TestSQLite(t *testing.T) {
 		judged(t, transient, "locked", errors.Join(busy, echo))
 	})
 	judged(t, transient, "locked", sqlite3.ErrLocked)
+}
+
+func TestSQLiteFailureOfOneConnectionIsNotPermanent(t *testing.T) {
+	eachSQLite(t, func(t *testing.T, open func(string) *sql.DB) {
+		db := open("")
+		db.SetMaxOpenConns(1)
+		require.NoError(t, errOf(db.Exec("BEGIN")))
+		judged(t, unknown, "within a transaction", errOf(db.Exec("BEGIN")))
+		require.NoError(t, errOf(db.Exec("ROLLBACK")))
+
+		var path string
+		require.NoError(t, db.QueryRow("SELECT file FROM pragma_database_list").Scan(&path))
+		require.NoError(t, os.Rename(path, path+".old"))
+		judged(t, unknown, "readonly", errOf(db.Exec("INSERT INTO t VALUES (2)")))
+	})
 }
 
 func TestSQLiteCommitThatWasBusyIsRunAgain(t *testing.T) {

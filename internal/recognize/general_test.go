@@ -57,6 +57,24 @@ type (
 		stranger
 		says bool
 	}
+	selfAssuredError struct {
+		temporaryError
+		StatusCode int
+	}
+	vagueError[T any] struct {
+		stranger
+		Status T
+	}
+	typedError struct {
+		stranger
+		StatusCode int
+		Type       string
+		Code       any
+	}
+	grpcStatusError[T any] struct {
+		stranger
+		status T
+	}
 	retryableError struct{ stranger }
 	smithyError    struct{ stranger }
 	brokenError    struct {
@@ -69,12 +87,17 @@ func (e errorCodeError) ErrorCode() string { return e.code }
 func (e codedError[T]) Code() T            { return e.code }
 func (n codeNumber) String() string        { return [...]string{"OK", "NotFound"}[n] }
 func (e temporaryError) Temporary() bool   { return e.says }
+func (e grpcStatusError[T]) GRPCStatus() T { return e.status }
 func (retryableError) Retryable() bool     { return true }
 func (smithyError) RetryableError() bool   { return true }
 func (e brokenError) HTTPStatusCode() int  { return e.response.StatusCode }
 
 func answer(status int, key, value string) *responseError {
 	return &responseError{Raw: &http.Response{StatusCode: status, Header: http.Header{key: {value}}}}
+}
+
+func conflict(header http.Header) error {
+	return &retryhttp.StatusError{StatusCode: 409, Header: header}
 }
 
 type redirectedError struct{ First, Final, Unused *http.Response }
@@ -122,7 +145,44 @@ func TestGeneralRules(t *testing.T) {
 		"nil fields":                  {&responseError{}, retry.ClassUnknown, 0},
 		"nil embedded pointer":        {embeddingError{}, retry.ClassUnknown, 0},
 		"Stringer that panics":        {codedError[codeNumber]{code: 9}, retry.ClassUnknown, 0},
-		"method that panics":          {brokenError{stranger: stranger{io.EOF}}, retry.ClassDropped, 0},
+
+		"conflict that says when":     {conflict(http.Header{"Retry-After": {"2"}}), retry.ClassTransient, 2 * time.Second},
+		"conflict that says now":      {conflict(http.Header{"Retry-After": {"0"}}), retry.ClassTransient, 0},
+		"conflict that says nonsense": {conflict(http.Header{"Retry-After": {"soon"}}), retry.ClassPermanent, 0},
+		"conflict that says not to":   {conflict(http.Header{"Retry-After": {"2"}, "X-Should-Retry": {"false"}}), retry.ClassPermanent, 5 * minute},
+		"conflict that ends a quota":  {conflict(http.Header{"Ratelimit-Remaining": {"0"}, "Ratelimit-Reset": {"2"}}), retry.ClassPermanent, 2 * time.Second},
+
+		"true beside its own status":  {selfAssuredError{temporaryError{says: true}, 400}, retry.ClassTransient, 0},
+		"false beside its own status": {selfAssuredError{temporaryError{}, 400}, retry.ClassPermanent, 0},
+		"true beside a graver status": {selfAssuredError{temporaryError{says: true}, 429}, retry.ClassOverloaded, 0},
+
+		"field Status":              {vagueError[int]{Status: 404}, retry.ClassPermanent, 0},
+		"field Status of an exit":   {vagueError[int]{Status: 2}, retry.ClassUnknown, 0},
+		"field Status that is text": {vagueError[string]{Status: "404"}, retry.ClassUnknown, 0},
+		"an int Code is no status":  {lookalikeError{Code: 473}, retry.ClassUnknown, 0},
+
+		"any throttling code":         {&apiError{StatusCode: 400, Code: "KmsThrottled"}, retry.ClassOverloaded, 0},
+		"concurrent modification":     {&apiError{StatusCode: 409, Code: "ConcurrentModificationException"}, retry.ClassTransient, 0},
+		"throttling in another field": {&typedError{StatusCode: 400, Type: "throttle"}, retry.ClassPermanent, 0},
+		"a vendor's word elsewhere":   {&apiError{StatusCode: 400, Code: "ProductUnavailable"}, retry.ClassPermanent, 0},
+
+		"empty account":              {&typedError{StatusCode: 429, Code: "insufficient_quota"}, retry.ClassPermanent, 0},
+		"empty account beneath":      {statusOver{429, errorCodeError{code: "insufficient_quota"}}, retry.ClassPermanent, 0},
+		"empty account with a wait":  {&apiError{StatusCode: 429, Code: "insufficient_quota", RetryAfter: minute}, retry.ClassOverloaded, minute},
+		"empty account under a wait": {retry.WithRetryAfter(&apiError{StatusCode: 429, Code: "insufficient_quota"}, minute), retry.ClassOverloaded, minute},
+		"empty account at a gateway": {&apiError{StatusCode: 503, Code: "insufficient_quota"}, retry.ClassOverloaded, 0},
+		"another quota":              {&apiError{StatusCode: 429, Code: "insufficient_quota_per_minute"}, retry.ClassOverloaded, 0},
+		"type in mid-stream":         {&typedError{StatusCode: 200, Type: "overloaded_error"}, retry.ClassOverloaded, 0},
+		"bad request in mid-stream":  {&typedError{Type: "invalid_request_error"}, retry.ClassPermanent, 0},
+		"type beside a status":       {&typedError{StatusCode: 429, Type: "invalid_request_error"}, retry.ClassOverloaded, 0},
+		"type above a status":        {&typedError{stranger: stranger{&apiError{StatusCode: 429}}, Type: "invalid_request_error"}, retry.ClassOverloaded, 0},
+
+		"GRPCStatus":                     {grpcStatusError[codedError[codeNumber]]{status: codedError[codeNumber]{code: 1}}, retry.ClassPermanent, 0},
+		"GRPCStatus that is nil":         {grpcStatusError[*codedError[codeNumber]]{}, retry.ClassUnknown, 0},
+		"GRPCStatus that is no status":   {grpcStatusError[int]{status: 5}, retry.ClassUnknown, 0},
+		"GRPCStatus with a strange code": {grpcStatusError[codedError[string]]{status: codedError[string]{code: "odd"}}, retry.ClassUnknown, 0},
+
+		"method that panics": {brokenError{stranger: stranger{io.EOF}}, retry.ClassDropped, 0},
 	} {
 		errorCalls = 0
 		hint, _ := retry.RetryAfter(tt.err)

@@ -29,7 +29,7 @@ func grpcStatusMethod(t errorType) reader {
 func readGRPCStatus(err error, _ Flags) Verdict {
 	s := grpcStatusOf(err)
 	name := codeName(s)
-	if name == "" || name == "OK" {
+	if _, known := grpcClass(name); !known && !strings.HasPrefix(name, "Code(") { // OK, or no status at all
 		return Verdict{}
 	}
 	var desc string

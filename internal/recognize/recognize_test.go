@@ -50,6 +50,8 @@ func (e textError) Error() string         { return string(e) }
 
 func reply(code int) error { return &textproto.Error{Code: code, Msg: "text"} }
 
+func smtp(code int, msg string) error { return &textproto.Error{Code: code, Msg: msg} }
+
 func rpc(code, desc string) error { return fmt.Errorf("rpc error: code = %s desc = %s", code, desc) }
 
 func op(name string, errno syscall.Errno) error {
@@ -86,18 +88,27 @@ func TestTable(t *testing.T) {
 			errors.New("record not found"), rpc("ResourceExhausted", "grpc: received message larger than max (9 vs. 1)"),
 			stateError("21000"), stateError("44000"), stateError("54000"),
 			errors.New("Error 3819 (HY000): Check constraint 'c' is violated"), errors.New("Error 1265 (01000): Data truncated"),
+			errOf(os.ReadFile(filepath.Dir(missing))), errOf(os.Open(filepath.Join(noProgram, "x"))), stateError("P0001"),
+			errors.New("Error 1644 (45000): refused"), errors.New("Error 1062: Duplicate entry '1' for key 'PRIMARY'"),
+			errors.New("Error 4038 (HY000): Syntax error in JSON text"), smtp(550, "5.1.1 no such user"), smtp(550, "4.txt: no such file"),
+			rpc("Code(404)", ""), rpc("Code(17)", ""), rpc("Internal", "grpc: error while marshaling: x"),
+			rpc("Unauthenticated", `transport: per-RPC creds failed due to error: oauth2: cannot fetch token: 400\nResponse: {"error":"invalid_grant"}`),
+			rpc("ResourceExhausted", "grpc: trying to send message larger than max (9 vs. 1)"),
+			errors.New(`received error while streaming: {"type":"error","error":{"type":"invalid_request_error"}}`),
 			errors.New("Error 1366 (HY000): Incorrect string value"), errors.New("Error 1305 (42000): SAVEPOINT s does not exist"),
 		},
 		retry.ClassOverloaded: {
 			reply(421), reply(452), statusError(429), codeError(503), stateError("53300"),
 			errors.New("Error 1040: Too many connections"), errors.New("Error 1040 (08004): Too many connections"),
 			rpc("ResourceExhausted", ""), rpc("ResourceExhausted", "upstream said grpc: received message larger than max"),
+			rpc("Code(429)", ""), errors.New(`received error while streaming: {"error":{"type":"overloaded_error"}}`),
 			statusError(529), viaProxy("Service Unavailable"), errors.New("Error 1461 (42000): too many prepared statements"),
 		},
 		retry.ClassDropped: {
 			op("read", syscall.ECONNRESET), op("read", syscall.ECONNABORTED), op("write", syscall.EPIPE),
 			io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, errors.New("conn closed"), reply(426),
 			stateError("08003"), stateError("08006"), stateError("57P01"), stateError("57P02"),
+			rpc("Canceled", "stream terminated by RST_STREAM with error code: CANCEL"),
 			stateError("57P05"), sql.ErrConnDone, errors.New("http2: client connection lost"),
 			errors.New("Error 4031 (HY000): The client was disconnected by the server because of inactivity"),
 		},
@@ -109,6 +120,7 @@ func TestTable(t *testing.T) {
 			stateError("40001"), stateError("40P01"), stateError("55P03"), stateError("57P03"), stateError("08001"), stateError("08004"),
 			errors.New("Error 1205 (HY000): Lock wait timeout"), errors.New("Error 1213 (40001): Deadlock"),
 			rpc("Unavailable", ""), rpc("Aborted", ""), rpc("DeadlineExceeded", ""),
+			statusError(520), statusError(524), smtp(430, "4.2.0 STOREDRV; mailbox logon failure"), errors.New("Error 1213: Deadlock found"),
 			statusError(421), viaProxy("Bad Gateway"), stateError("25006"), syscall.EMFILE, errors.New("Error 9007 (HY000): Write conflict"),
 			errors.New("Error 1290 (HY000): The MySQL server is running with the --super-read-only option"),
 		},
@@ -118,6 +130,10 @@ func TestTable(t *testing.T) {
 			rpc("Unknown", ""), rpc("Internal", ""), &url.Error{Op: "Get", Err: errors.New("odd")},
 			errors.New("Forbidden"), errors.New("stopped after a while"), errors.New("record not found in the cache"), errors.New("EOF"),
 			json.Unmarshal([]byte("<html>"), new(int)), stateError("08P01"), errors.New("commit unexpectedly resulted in rollback"),
+			errors.New("client is disconnected"), errors.New("missing address"), statusError(525), stateError("42P05"),
+			errors.New("Error 1062: The service has not been started"), errors.New("Error 1007: Access denied: Your IP address has been banned"),
+			errors.New("Error 4038 (HY000): The observer or zone is not the master"), rpc("Internal", "upstream: grpc: error while marshaling: x"),
+			rpc("Unauthenticated", "transport: per-RPC creds failed due to error: EOF"),
 			errors.New("Error 1105 (HY000): unknown"), errors.New("Error 1290 (HY000): running with the --secure-file-priv option"),
 		},
 	} {
