@@ -48,7 +48,7 @@ func (c *call) resultOf(ctx context.Context, f *inspect.Facts) result {
 	case c.last.Class != ClassPermanent,
 		f.Mark != inspect.Unknown && !f.NeverAgain(), // it was stopped or put off
 		c.steered.FromInnerLoop,                      // which has judged it already
-		c.cause != nil, f.Canceled, f.OutcomeUnknown,
+		c.cause != nil, f.Canceled, f.MayHaveActed(),
 		f.Has(recognize.Dial | recognize.Timeout | recognize.Transport):
 		return resultFailed
 	case f.BuiltIn == inspect.Permanent:

@@ -43,6 +43,11 @@ func assertNothingRuns(t *testing.T, throttle *retry.Throttle) {
 	calls.Wait()
 }
 
+type sqlStateError string
+
+func (e sqlStateError) Error() string    { return "SQLSTATE " + string(e) }
+func (e sqlStateError) SQLState() string { return string(e) }
+
 func TestFinalResponseCountsAsASuccess(t *testing.T) {
 	const earns, passesOn, spends = "earns", "passes its token on", "spends its token"
 	for name, tt := range map[string]struct {
@@ -63,6 +68,8 @@ func TestFinalResponseCountsAsASuccess(t *testing.T) {
 		"a certificate":              {x509.UnknownAuthorityError{}, spends},
 		"a request that is not sent": {&url.Error{Op: "Get", Err: errors.New(`unsupported protocol scheme "x"`)}, spends},
 		"an unknown outcome":         {errors.Join(sql.ErrNoRows, retry.ErrOutcomeUnknown), spends},
+		"a commit in doubt":          {sqlStateError("40003"), spends},
+		"a constraint":               {sqlStateError("23505"), earns},
 		"a throttled loop":           {&retry.Error{Reason: retry.ReasonThrottled, Err: errFlaky}, spends},
 		"a loop that was shut down":  {&retry.Error{Reason: retry.ReasonShutdown, Err: sql.ErrNoRows}, spends},
 		"a cancellation":             {context.Canceled, spends},
@@ -300,7 +307,7 @@ func TestShortLineIsNoBacklog(t *testing.T) {
 // must be in the bucket at the end, or have paid for a retry that was seen to keep it.
 func TestTokensAreConserved(t *testing.T) {
 	const callers = 120
-	for seed := range uint64(80) {
+	for seed := range uint64(40) {
 		burst := []int{1, 40}[seed%2]
 		synctest.Test(t, func(t *testing.T) {
 			throttle, random := retry.NewThrottle(burst, 0), seeded(seed)

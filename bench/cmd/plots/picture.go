@@ -26,7 +26,6 @@ var (
 	lightBlue = color.NRGBA{0x9e, 0xca, 0xe8, 0xff}
 	orange    = color.NRGBA{0xd5, 0x5e, 0x00, 0xff}
 	grey      = color.Gray{0x70}
-	pale      = color.Gray{0xe6}
 )
 
 // picture is a grid of panels, row by row.
