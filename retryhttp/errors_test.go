@@ -36,7 +36,7 @@ var hints = map[string]time.Duration{
 	"Sun, 06 Nov 1994 08:00:00 GMT":  0,
 	"Sunday, 06-Nov-94 08:49:37 EST": 0,
 
-	"": 0, "0": 0, "soon": 0, "-5": 0, "+5": 0, "1e3": 0, "0x10": 0, "Inf": 0, "NaN": 0, "1m": 0, "5, 6": 0,
+	"": 0, "0": 0, "soon": 0, "-5": 0, "+5": 0, "1e3": 0, "0x10": 0, "Inf": 0, "NaN": 0, "1m": 0, "5, 6": 6 * time.Second,
 }
 
 func hinted(values ...string) *retryhttp.StatusError {

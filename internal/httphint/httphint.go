@@ -18,7 +18,8 @@ const DoNotRetry = 5 * time.Minute
 //
 //  1. Retry-After-Ms or X-Ms-Retry-After-Ms;
 //  2. Retry-After;
-//  3. RateLimit-Reset or X-RateLimit-Reset, if its -Remaining header is 0.
+//  3. RateLimit-Reset, and then X-RateLimit-Reset, if its -Remaining header is 0;
+//  4. the longest wait for any other quota that is used up: see otherQuotas.
 //
 // "Do not retry" raises the result to DoNotRetry. A point in time counts from
 // the Date header, which cancels the skew between the clocks, or else from now.
@@ -54,53 +55,43 @@ func ShouldRetry(h map[string][]string) (value, ok bool) {
 }
 
 func hint(h map[string][]string, now time.Time) (time.Duration, bool) {
-	for _, source := range sources {
-		if source.remaining != "" && !usedUp(h[source.remaining]) {
-			continue
-		}
-		// If there are several values, as when a proxy adds its own, the longest counts.
-		var longest time.Duration
-		var found bool
-		for _, value := range h[source.key] {
-			if wait, ok := source.read(value, serverTime(h, now)); ok {
-				longest, found = max(longest, wait), true
-			}
-		}
-		if found {
-			return longest, true
-		}
-	}
-	return 0, false
+	r := reading{dates: h["Date"], now: now}
+	found := r.add(h["Retry-After-Ms"], readMilliseconds) ||
+		r.add(h["X-Ms-Retry-After-Ms"], readMilliseconds) ||
+		r.add(h["Retry-After"], readRetryAfter) ||
+		r.addQuota(h["Ratelimit-Remaining"], h["Ratelimit-Reset"]) ||
+		r.addQuota(h["X-Ratelimit-Remaining"], h["X-Ratelimit-Reset"]) ||
+		r.otherQuotas(h)
+	return r.longest, found
 }
 
-var sources = [...]struct {
-	key       string
-	remaining string // the header that must be 0 for this one to count
-	read      func(value string, now time.Time) (time.Duration, bool)
-}{
-	{"Retry-After-Ms", "", readMilliseconds},
-	{"X-Ms-Retry-After-Ms", "", readMilliseconds},
-	{"Retry-After", "", readRetryAfter},
-	{"Ratelimit-Reset", "Ratelimit-Remaining", readReset},
-	{"X-Ratelimit-Reset", "X-Ratelimit-Remaining", readReset},
+// reading gathers waits. Of several, as when a proxy adds its own, the longest counts.
+type reading struct {
+	dates []string // the Date header, until it has been read
+	now   time.Time
+
+	longest time.Duration
+	found   bool
 }
 
-func usedUp(remaining []string) bool {
-	for _, value := range remaining {
-		if n, ok := parseNumber(value); ok && n == 0 {
-			return true
+// add reads each value in the lines of a header, and reports whether r has any wait.
+func (r *reading) add(lines []string, read func(string, time.Time) (time.Duration, bool)) bool {
+	for _, value := range values(lines) {
+		if wait, ok := read(value, r.serverTime()); ok {
+			r.longest, r.found = max(r.longest, wait), true
 		}
 	}
-	return false
+	return r.found
 }
 
-func serverTime(h map[string][]string, now time.Time) time.Time {
-	if dates := h["Date"]; len(dates) > 0 {
-		if sent, ok := parseDate(dates[0]); ok {
-			return sent
+func (r *reading) serverTime() time.Time {
+	if len(r.dates) > 0 {
+		if sent, ok := parseDate(r.dates[0]); ok {
+			r.now = sent
 		}
+		r.dates = nil
 	}
-	return now
+	return r.now
 }
 
 func readMilliseconds(value string, _ time.Time) (time.Duration, bool) {
@@ -115,18 +106,4 @@ func readRetryAfter(value string, now time.Time) (time.Duration, bool) {
 	}
 	at, ok := parseDate(value)
 	return at.Sub(now), ok
-}
-
-// readReset tells by its size whether a number is seconds from now, or seconds
-// or milliseconds since 1970: servers send all three under one name.
-func readReset(value string, now time.Time) (time.Duration, bool) {
-	const year2001 = 1e9 // in seconds since 1970; as a wait it would be 31 years
-	n, ok := parseNumber(value)
-	switch {
-	case n >= year2001*1000:
-		return duration(n-float64(now.UnixMilli()), time.Millisecond), ok
-	case n >= year2001:
-		return duration(n*1000-float64(now.UnixMilli()), time.Millisecond), ok
-	}
-	return duration(n, time.Second), ok
 }

@@ -1,8 +1,10 @@
 package httphint_test
 
 import (
+	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -54,6 +56,46 @@ var hints = map[string]struct {
 
 	"X-RateLimit-Remaining: 0|X-RateLimit-Reset: 1000000009|Date: Sun, 09 Sep 2001 01:46:40 GMT": {9 * time.Second, true},
 
+	"Retry-After: 5, 30":                             {30 * time.Second, true},
+	"Retry-After: 30,5,":                             {30 * time.Second, true},
+	"Retry-After: soon, 30":                          {30 * time.Second, true},
+	"Retry-After-Ms: 5, 30":                          {30 * time.Millisecond, true},
+	"Retry-After: Tue, 14":                           {0, false},
+	"Retry-After: 5, Tue, 14 Nov 2023 22:14:00 GMT":  {40 * time.Second, true},
+	"Retry-After: Tue, 14 Nov 2023 22:14:00 GMT, 50": {50 * time.Second, true},
+	"Retry-After: Tue, 14 Nov 2023 22:14:00 GMT, Tuesday, 14-Nov-23 22:15:00 GMT": {100 * time.Second, true},
+
+	`RateLimit: "default";r=0;t=30`:                        {30 * time.Second, true},
+	`RateLimit: default; t=30; pk=:cD1rZXk=:; r=0`:         {30 * time.Second, true},
+	`RateLimit: "day";r=9;t=8000, "minute";r=0;t=30`:       {30 * time.Second, true},
+	`RateLimit: "hour";r=0;t=90|RateLimit: "min";r=0;t=30`: {90 * time.Second, true},
+	`RateLimit: "a\",b;r=0;t=99;";r=0;t=30`:                {30 * time.Second, true},
+	`RateLimit: "default";r=0;t=30|Retry-After: 2`:         {2 * time.Second, true},
+	`RateLimit: "default";r=1;t=30`:                        {0, false},
+	`RateLimit: "a";r=0, "b";r=5;t=30`:                     {0, false},
+	`RateLimit: "default";r=0;t=-30`:                       {0, false},
+	"RateLimit: limit=100, remaining=0, reset=30":          {30 * time.Second, true},
+	"RateLimit: limit=100, remaining=10, reset=30":         {0, false},
+
+	"X-Rate-Limit-Remaining: 0|X-Rate-Limit-Reset: 1700000042":                  {42 * time.Second, true},
+	"X-RateLimit-Remaining: 0|X-RateLimit-Reset-After: 1.5":                     {1500 * time.Millisecond, true},
+	"X-RateLimit-Remaining: 0|X-RateLimit-Retry-After: 7":                       {7 * time.Second, true},
+	"X-RateLimit-Remaining: 0|X-RateLimit-Reset: 2023-11-14T22:14Z":             {40 * time.Second, true},
+	"X-RateLimit-Remaining: 0|X-RateLimit-Reset: Tue, 14 Nov 2023 22:14:00 GMT": {40 * time.Second, true},
+	"X-RateLimit-Remaining: 0, 900|X-RateLimit-Reset: 1, 86400":                 {time.Second, true},
+	"X-RateLimit-Remaining: 0|X-RateLimit-Reset: 5, 30":                         {30 * time.Second, true},
+	"X-Ratelimit-Remaining-Requests: 0|X-Ratelimit-Reset-Requests: 40s":         {40 * time.Second, true},
+	"X-Ratelimit-Remaining-Tokens: 0|X-Ratelimit-Reset-Tokens: 2m59.56s":        {179560 * time.Millisecond, true},
+	"X-Ratelimit-Remaining-Tokens-Minute: 0|X-Ratelimit-Reset-Tokens-Minute: 9": {9 * time.Second, true},
+	"X-Ratelimit-Remaining-Tokens: 0|X-Ratelimit-Reset-Tokens: -1s":             {0, false},
+	"X-Ratelimit-Remaining-Tokens: 0|X-Ratelimit-Reset-Requests: 40s":           {0, false},
+	"X-Credits-Remaining: 0|X-Credits-Reset: 40":                                {0, false},
+
+	"Anthropic-Ratelimit-Tokens-Remaining: 0|Anthropic-Ratelimit-Tokens-Reset: 2023-11-14T22:14:00Z": {40 * time.Second, true},
+
+	"X-Ratelimit-Remaining-Requests: 5|X-Ratelimit-Reset-Requests: 1h|X-Ratelimit-Remaining-Tokens: 0|X-Ratelimit-Reset-Tokens: 6s": {6 * time.Second, true},
+	"X-Ratelimit-Remaining-Requests: 0|X-Ratelimit-Reset-Requests: 1h|X-Ratelimit-Remaining-Tokens: 0|X-Ratelimit-Reset-Tokens: 6s": {time.Hour, true},
+
 	"X-Should-Retry: false":                  {5 * time.Minute, false},
 	"X-Should-Retry: false|Retry-After: 1":   {5 * time.Minute, true},
 	"X-Should-Retry: false|Retry-After: 600": {10 * time.Minute, true},
@@ -96,5 +138,57 @@ func FuzzHints(f *testing.F) {
 			require.Zero(t, wait)
 		}
 		require.GreaterOrEqual(t, wait, time.Duration(0))
+	})
+}
+
+func TestDateIsReadOnceForAllValues(t *testing.T) {
+	allocations := func(date string) float64 {
+		h := http.Header{"Retry-After": slices.Repeat([]string{"1"}, 5000), "Date": {date}}
+		return testing.AllocsPerRun(2, func() { httphint.Wait(h, now) })
+	}
+	// Each failure to parse a date copies it into an error.
+	assert.Less(t, allocations(strings.Repeat("x", 10_000)), allocations("Tue, 14 Nov 2023 22:14:00 GMT")+100)
+}
+
+// FuzzRateLimit checks that no name of a quota is read as its numbers.
+func FuzzRateLimit(f *testing.F) {
+	for _, name := range []string{"default", "", `";r=0;t=99,"`, `\`, "remaining=0, reset=99"} {
+		f.Add(name, uint8(0), uint16(30))
+		f.Add(name, uint8(1), uint16(30))
+	}
+	f.Fuzz(func(t *testing.T, name string, remaining uint8, seconds uint16) {
+		quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(name)
+		h := http.Header{"Ratelimit": {fmt.Sprintf(`"%s";r=%d;t=%d`, quoted, remaining, seconds)}}
+		require.Equal(t, remaining == 0, httphint.Limited(h))
+		if remaining == 0 {
+			require.Equal(t, time.Duration(seconds)*time.Second, httphint.Wait(h, now))
+		}
+	})
+}
+
+// FuzzFoldedRetryAfter checks that a proxy which folds two lines into one changes nothing.
+func FuzzFoldedRetryAfter(f *testing.F) {
+	for _, value := range []string{"5", "90.5", "", "soon", "5, 60", "Tue, 14 Nov 2023 22:15:00 GMT", "Tue"} {
+		f.Add(uint16(30), value)
+	}
+	f.Fuzz(func(t *testing.T, seconds uint16, value string) {
+		for _, first := range []string{fmt.Sprint(seconds), now.Add(time.Duration(seconds) * time.Second).UTC().Format(http.TimeFormat)} {
+			apart := httphint.Wait(http.Header{"Retry-After": {first, value}}, now)
+			require.GreaterOrEqual(t, apart, time.Duration(seconds)*time.Second)
+			require.Equal(t, apart, httphint.Wait(http.Header{"Retry-After": {first + ", " + value}}, now))
+		}
+	})
+}
+
+// FuzzQuotas checks that a quota with something left asks for no wait, whatever its reset says.
+func FuzzQuotas(f *testing.F) {
+	for _, reset := range []string{"40s", "6m0s", "+1s", ".5s", "1700000042", "2023-11-14T22:14:00Z", "1, 2", "", "9999999h"} {
+		f.Add(reset)
+	}
+	f.Fuzz(func(t *testing.T, reset string) {
+		h := http.Header{"X-Ratelimit-Remaining-Tokens": {"0"}, "X-Ratelimit-Reset-Tokens": {reset}}
+		require.GreaterOrEqual(t, httphint.Wait(h, now), time.Duration(0))
+		h.Set("X-Ratelimit-Remaining-Tokens", "1")
+		require.False(t, httphint.Limited(h))
 	})
 }

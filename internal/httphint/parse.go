@@ -7,6 +7,31 @@ import (
 	"time"
 )
 
+// values splits the lines of a header, each of which a proxy may have folded from several.
+func values(lines []string) (all []string) {
+	for _, line := range lines {
+		for line != "" {
+			var value string
+			value, line = cutValue(line)
+			all = append(all, value)
+		}
+	}
+	return all
+}
+
+// cutValue splits the first value from a list. The comma after the name of a day is part of a date.
+func cutValue(list string) (value, rest string) {
+	value, rest, _ = strings.Cut(list, ",")
+	word := strings.TrimSpace(value)
+	for day := time.Sunday; day <= time.Saturday && rest != ""; day++ {
+		if strings.EqualFold(word, day.String()) || strings.EqualFold(word, day.String()[:3]) {
+			date, after, _ := strings.Cut(rest, ",")
+			return list[:len(value)+len(",")+len(date)], after
+		}
+	}
+	return value, rest
+}
+
 // parseNumber admits the fractions that real servers send, but not the signs,
 // exponents and words that strconv would.
 func parseNumber(value string) (float64, bool) {
