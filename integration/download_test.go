@@ -42,6 +42,8 @@ func onBothProtocolsOfNginx(t *testing.T, size int64, test func(*testing.T, *fil
 		t.Run(fmt.Sprint("HTTP", protocol), func(t *testing.T) {
 			s := &fileServer{path: filepath.Join(t.TempDir(), "file"), protocol: protocol}
 			s.write(t, size)
+			// nginx makes its ETag of the size and the time in seconds, so a new file's proves nothing.
+			require.NoError(t, os.Chtimes(s.path, time.Time{}, time.Now().Add(-time.Hour)))
 			http2 := servers.FreeAddr(t)
 			s.Nginx = servers.StartNginx(t, "sendfile on;", fmt.Sprintf("listen %s http2; root %q;", http2, filepath.Dir(s.path)))
 			s.addr = map[int]string{1: s.Addr, 2: http2}[protocol]
@@ -203,8 +205,6 @@ func TestFileReplacedOnNginxIsNotMixedIn(t *testing.T) {
 	t.Parallel()
 	const size = 1 << 20
 	onBothProtocolsOfNginx(t, size, func(t *testing.T, s *fileServer) {
-		// nginx makes its ETag of the size and the time in seconds.
-		require.NoError(t, os.Chtimes(s.path, time.Time{}, time.Now().Add(-time.Hour)))
 		old, err := os.ReadFile(s.path)
 		require.NoError(t, err)
 		s.behindProxy(t, []fault{{size / 2, proxy.Cut}})
@@ -212,6 +212,27 @@ func TestFileReplacedOnNginxIsNotMixedIn(t *testing.T) {
 		var got bytes.Buffer
 		err = s.download(t, onFirstWrite{&got, sync.OnceFunc(func() { s.write(t, size) })})
 		require.ErrorIs(t, err, retryhttp.ErrChanged)
+		assert.True(t, bytes.HasPrefix(old, got.Bytes()))
+	})
+}
+
+func TestFileReplacedOnNginxWithinItsSecondIsNotMixedIn(t *testing.T) {
+	t.Parallel()
+	const size = 1 << 20
+	onBothProtocolsOfNginx(t, size, func(t *testing.T, s *fileServer) {
+		// Both versions get one time, which has not passed however busy the machine is.
+		second := time.Now().Add(time.Hour)
+		require.NoError(t, os.Chtimes(s.path, time.Time{}, second))
+		old, err := os.ReadFile(s.path)
+		require.NoError(t, err)
+		s.behindProxy(t, []fault{{size / 2, proxy.Cut}})
+
+		var got bytes.Buffer
+		err = s.download(t, onFirstWrite{&got, sync.OnceFunc(func() {
+			s.write(t, size)
+			require.NoError(t, os.Chtimes(s.path, time.Time{}, second))
+		})})
+		require.ErrorContains(t, err, "cannot resume")
 		assert.True(t, bytes.HasPrefix(old, got.Bytes()))
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/httphint"
+	"github.com/retry/retry/internal/inspect"
 	"github.com/retry/retry/internal/redact"
 )
 
@@ -69,15 +70,24 @@ func CheckResponse(resp *http.Response) error {
 		return statusError(resp)
 	}
 	err := statusError(resp)
-	if !safeToRepeat(resp.Request) && new(dispatch).mayHaveActed(resp, nil) {
+	if f := findingOf(resp); f.acted && !f.safe {
 		err = outcomeUnknown(err)
 	}
 	return afterRedirects(resp.Request, describe(resp.Request, err))
 }
 
 func statusError(resp *http.Response) error {
-	return &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
+	err := &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
+	if invited, _ := httphint.ShouldRetry(resp.Header); resp.StatusCode == http.StatusConflict && !invited && !findingOf(resp).safe {
+		return finalError{err} // Retry-After does not say that the conflict is with somebody else's request
+	}
+	return err
 }
+
+// finalError is permanent to the built-in table. A mark would also overrule classifiers.
+type finalError struct{ error }
+
+func (e finalError) Unwrap() error { return e.error }
 
 // requestError says which request failed, without its secrets.
 type requestError struct {
@@ -131,19 +141,10 @@ func (timeoutError) Temporary() bool { return true }
 
 // keepTimeout makes err a timeoutError if it wraps a timeout.
 func keepTimeout(err error) error {
-	if timedOut(err) {
+	if gaveUp, _ := err.(*retry.Error); gaveUp != nil && gaveUp.Timeout() || gaveUp == nil && inspect.Of(err).Timeout() {
 		return timeoutError{err}
 	}
 	return err
-}
-
-// timedOut asks Error.Timeout, whose walk is safe with any error.
-func timedOut(err error) bool {
-	gaveUp, ok := err.(*retry.Error)
-	if !ok {
-		gaveUp = &retry.Error{Err: err}
-	}
-	return err != nil && gaveUp.Timeout()
 }
 
 // rewordedError is err under another text.

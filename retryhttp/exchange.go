@@ -33,14 +33,17 @@ type exchange struct {
 	resp      *http.Response // of the last attempt, until it is discarded or handed over
 	conn      connState
 
-	continuing         bool // the requests are for the rest of a body
-	acted, actedBefore bool // the server may have acted on the last attempt, or on an earlier send
+	last        error // the last attempt's failure, marked with its class
+	late        bool  // its context ended before it did
+	acted       bool  // the server may have acted on some send
+	actedBefore bool  // on one before the last
+	continuing  bool  // the requests are for the rest of a body
 }
 
 func (x *exchange) run() (*http.Response, error) {
 	defer x.cleanUp() // also after a panic
-	if d := x.transport.StallTimeout; d < 0 {
-		return nil, fmt.Errorf("%w: StallTimeout is %v; want 0 or more", retry.ErrInvalidPolicy, d)
+	if err := x.transport.validate(x.req); err != nil {
+		return nil, err
 	}
 	p := *x.policy
 	p.OnRetry = x.onRetry
@@ -59,25 +62,22 @@ func (x *exchange) run() (*http.Response, error) {
 
 // endsOnResponse reports whether the caller gets the last response instead of gaveUp.
 func (x *exchange) endsOnResponse(gaveUp *retry.Error) bool {
-	return x.resp != nil && gaveUp != nil && gaveUp.GiveUpErr == nil && x.req.Context().Err() == nil
+	if x.resp == nil || gaveUp == nil || gaveUp.GiveUpErr != nil {
+		return false
+	}
+	return !x.late && x.req.Context().Err() == nil || x.policy.ClassOf(x.last) == retry.ClassPermanent
 }
 
 // handOver makes the last response the caller's.
 func (x *exchange) handOver() (*http.Response, error) {
 	resp := x.resp
-	unsafe := !safeToRepeat(x.req) || followsUnsafe(x.req)
-	if unsafe {
-		if resp.Request == nil {
-			resp.Request = x.req // for CheckResponse
-		}
-		if err := brokenRedirect(x.req, resp); err != nil {
-			return nil, err
-		}
-	}
 	if x.transport.resumes(x.req) {
 		resp.Body = resumable(x, resp)
 	}
-	if unsafe {
+	if !safeToRepeat(x.req) || followsUnsafe(x.req) {
+		if err := brokenRedirect(x.req, resp); err != nil {
+			return nil, err
+		}
 		resp.Body = wrapBody(resp.Body, nil, true)
 	}
 	x.resp = nil
@@ -126,7 +126,7 @@ func (x *exchange) slack(failed retry.Attempt, wait time.Duration) time.Duration
 func (x *exchange) attempt(ctx context.Context) error {
 	req, err := x.body.attach(x.req)
 	if err != nil {
-		return retry.Stop(describe(x.req, err))
+		return retry.Stop(x.failure(err))
 	}
 	var class retry.Class // if the policy has been asked already
 	if rejection, sendErr := x.fetch(ctx, req, x.transport.Check); sendErr == nil {
@@ -137,10 +137,11 @@ func (x *exchange) attempt(ctx context.Context) error {
 	if err == nil {
 		return nil
 	}
+	x.last = retry.Mark(err, class)
 	if x.body.spent() { // an enclosing loop may go on: it makes a new request, with a new body
 		return retry.Stop(fmt.Errorf("%w (%w)", err, errBodySpent))
 	}
-	return &steer.Failure{Err: err, Class: inspect.Class(class)} // so that the classifier is asked once
+	return &steer.Failure{Err: err, Class: inspect.Class(class), Unhealthy: errtree.Any(err, isStall)} // so that the classifier is asked once
 }
 
 // judge applies the rules to the response, and to what Check has against it. A
@@ -148,28 +149,33 @@ func (x *exchange) attempt(ctx context.Context) error {
 func (x *exchange) judge(rejection error) (_ retry.Class, err error) {
 	status, policy := x.resp.StatusCode, x.policy
 	switch {
-	case status == http.StatusPreconditionFailed && x.actedBefore && conditionalWrite(x.req):
+	case status == http.StatusPreconditionFailed && x.actedBefore && mayRefuseItself(x.req, status):
 		return retry.ClassUnknown, x.metItself()
 	case rejection != nil:
 		err = withResponseHint(rejection, x.resp)
+		if f := inspect.Of(err); f.OutcomeUnknown || f.Later != 0 { // the response may be fine, but Check could not tell
+			return retry.ClassUnknown, x.failure(err)
+		}
 	case status < 400:
 		return retry.ClassUnknown, nil
 	case status >= 500:
 		return retry.ClassUnknown, x.failure(statusError(x.resp))
 	case status == http.StatusConflict && x.actedBefore && hasKey(x.req):
 		// The server is still at work on our own earlier send, and will replay its response.
-		patient := *policy
-		patient.Classify = retry.Chain(policy.Classify, func(error) retry.Class { return retry.ClassTransient })
-		policy = &patient
+		waiting := *policy
+		waiting.Classify = retry.Chain(policy.Classify, func(error) retry.Class { return retry.ClassTransient })
+		policy = &waiting
 		fallthrough
 	default:
 		err = statusError(x.resp)
 	}
-	class := policy.ClassOf(describe(x.req, err))
-	if class != retry.ClassPermanent || errtree.Is(err, retry.ErrOutcomeUnknown) || rejection != nil && x.req.Context().Err() != nil {
+	switch class := policy.ClassOf(describe(x.req, err)); {
+	case class != retry.ClassPermanent:
 		return class, x.failure(err)
+	case x.actedBefore && mayRefuseItself(x.req, status):
+		return retry.ClassUnknown, x.metItself()
 	}
-	return class, nil // a 404 is nothing to give up on
+	return retry.ClassPermanent, nil // a 404 is nothing to give up on
 }
 
 // failure says which request failed with err, and whether it may have taken effect.

@@ -4,8 +4,11 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/errtree"
+	"github.com/retry/retry/internal/httphint"
 	"github.com/retry/retry/retryhedge"
 )
 
@@ -18,7 +21,7 @@ func (t *Transport) hedges(req *http.Request) bool {
 // of its own, so it always waits for the other copy.
 type failedStatus struct{ resp *http.Response }
 
-func (failedStatus) Error() string { return "a status that would be retried" }
+func (f failedStatus) Error() string { return statusError(f.resp).Error() }
 
 // sendHedged races up to two copies of req to their headers, and closes the loser's response.
 func sendHedged(t *Transport, policy *retry.Policy, req *http.Request) (winner *http.Response, err error) {
@@ -35,8 +38,10 @@ func sendHedged(t *Transport, policy *retry.Policy, req *http.Request) (winner *
 	winner, err = retryhedge.Do(req.Context(), t.Hedger, func(race context.Context) (*http.Response, error) {
 		tie, own := newTether(race, req)
 		own.Header = req.Header.Clone() // Base should not write to it, but some do
-		resp, err := tie.untie(roundTrip(t.base(), own))
-		if err != nil {
+		resp, err := roundTrip(t.base(), own)
+		if cause := tie.untie(resp); cause != nil && errtree.Is(err, context.Canceled) {
+			return nil, cause
+		} else if err != nil {
 			return nil, err
 		}
 		mu.Lock()
@@ -47,8 +52,20 @@ func sendHedged(t *Transport, policy *retry.Policy, req *http.Request) (winner *
 		}
 		return resp, nil
 	})
-	if failed, ok := err.(failedStatus); ok {
-		return failed.resp, nil
+	if err == nil {
+		return winner, nil
 	}
-	return winner, err
+	// Both copies have failed. The earlier failure counts, unless the other asks for a longer wait.
+	failed, _ := err.(failedStatus)
+	winner = failed.resp
+	longest, _ := retry.RetryAfter(err)
+	for _, resp := range responses {
+		if wait := httphint.Wait(resp.Header, time.Now()); wait > longest && resp.StatusCode >= 400 {
+			winner, longest = resp, wait
+		}
+	}
+	if winner != nil {
+		return winner, nil
+	}
+	return nil, err
 }

@@ -3,7 +3,9 @@ package retryhttp_test
 import (
 	"context"
 	"io"
+	"math"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -157,4 +159,61 @@ func TestLoserThatAnswersAnywayIsClosed(t *testing.T) {
 		defer resp.Body.Close()
 		assert.Equal(t, []int32{1, 0}, []int32{slow.closes.Load(), quick.closes.Load()})
 	})
+}
+
+func TestHedgedAttemptKeepsTheLongestRetryAfter(t *testing.T) {
+	refusal := func(seconds string) func() (*http.Response, error) {
+		return func() (*http.Response, error) {
+			return &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {seconds}}}, nil
+		}
+	}
+	broken := func() (*http.Response, error) { return nil, io.ErrUnexpectedEOF }
+	hinted := func() (*http.Response, error) { return nil, retry.WithRetryAfter(io.ErrUnexpectedEOF, 30*time.Second) }
+	for name, copies := range map[string][2]func() (*http.Response, error){
+		"after a break":        {broken, refusal("30")},
+		"before a break":       {refusal("30"), broken},
+		"after a shorter one":  {refusal("2"), refusal("30")},
+		"before a shorter one": {refusal("30"), refusal("2")},
+		"in an error":          {refusal("2"), hinted},
+		"before a timeout":     {refusal("30"), nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var sends atomic.Int32
+				var waits []time.Duration
+				s := site{Server: &httptest.Server{URL: "http://service.test"}, client: &http.Client{Transport: &retryhttp.Transport{
+					Policy: retry.Policy{AttemptTimeout: time.Minute, Jitter: retry.NoJitter(), OnRetry: func(_ context.Context, _ retry.Attempt, wait time.Duration) {
+						waits = append(waits, wait)
+					}},
+					Hedger: &retryhedge.Hedger{After: time.Second},
+					Base: stub(func(req *http.Request) (*http.Response, error) {
+						n := sends.Add(1)
+						if n > 2 {
+							return &http.Response{StatusCode: http.StatusOK}, nil
+						}
+						if time.Sleep(2 * time.Second); copies[n-1] == nil {
+							<-req.Context().Done()
+							return nil, req.Context().Err()
+						}
+						return copies[n-1]()
+					}),
+				}}}
+				assert.Equal(t, http.StatusOK, s.get(t).status)
+				assert.Equal(t, []time.Duration{30 * time.Second}, waits)
+			})
+		})
+	}
+}
+
+func TestInvalidHedgerRunsNoHook(t *testing.T) {
+	for _, h := range []*retryhedge.Hedger{{Extra: 2}, {Extra: -1}, {Extra: math.NaN()}, {After: -1}} {
+		s := protocol(1).serve(t, reply(200))
+		s.transport.Hedger = h
+		s.transport.Policy.AfterAttempt = func(context.Context, retry.Attempt) { t.Error("AfterAttempt ran") }
+		giveUps := s.giveUps()
+		_, err := s.do(s.request(t, http.MethodGet, nil))
+		require.ErrorIs(t, err, retry.ErrInvalidPolicy)
+		require.ErrorContains(t, err, "Hedger.")
+		assert.Empty(t, *giveUps)
+	}
 }

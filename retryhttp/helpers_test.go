@@ -266,3 +266,29 @@ func (w *truncatingWriter) Write(p []byte) (int, error) {
 	w.left -= n
 	return len(p), err
 }
+
+// onBothBases runs test with net/http's own transport as Base, and with that behind another.
+func onBothBases(t *testing.T, test func(t *testing.T, serve func(...http.HandlerFunc) *site)) {
+	onBothProtocols(t, func(t *testing.T, p protocol) {
+		t.Run("direct", func(t *testing.T) {
+			test(t, func(handlers ...http.HandlerFunc) *site { return p.serve(t, handlers...) })
+		})
+		t.Run("wrapped", func(t *testing.T) {
+			test(t, func(handlers ...http.HandlerFunc) *site {
+				s := p.serve(t, handlers...)
+				s.transport.Base = stub(func(req *http.Request) (*http.Response, error) { return s.base.RoundTrip(req.Clone(req.Context())) })
+				return s
+			})
+		})
+	})
+}
+
+// postInsideDo is insideDo for a small POST.
+func (s *site) postInsideDo(t *testing.T) error {
+	return s.insideDo(t, func() *http.Request { return s.request(t, http.MethodPost, strings.NewReader("order")) })
+}
+
+// putOff returns the error of an inner loop that found this a bad time.
+func putOff(reason retry.Reason) error {
+	return &retry.Error{Reason: reason, Attempts: 1, Err: &retryhttp.StatusError{StatusCode: http.StatusServiceUnavailable}}
+}

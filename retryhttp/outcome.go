@@ -2,8 +2,10 @@ package retryhttp
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -18,11 +20,15 @@ import (
 
 // mayHaveActed reports whether the server may have acted on the request. err is
 // the failure of Base or, if there is a response, of Check. The answer is yes
-// unless there is one of these proofs:
+// unless there is one of these proofs. All but the first speak of one send, and so
+// prove nothing if Base has made an earlier one, to fail over or follow a redirect.
 //
 //   - NotSent, which is the user's word.
-//   - A 4xx blames the request (RFC 9110, section 15.5). If Check has found
-//     another meaning in it, only one that says to come back counts.
+//   - A 307 or 308 asks for the same request elsewhere (RFC 9110, section 15.4).
+//   - A 4xx blames the request (section 15.5). If Check has found another meaning
+//     in it, only one that says to come back counts. 408 and 499 do not: Twirp,
+//     connect and timeout middlewares send them after the handler has run.
+//   - A 408 came before the end of the body, which is now withheld (section 15.5.9).
 //   - Base got no connection, by the trace or by the kind of error.
 //   - The peer refused the handshake, which TLS 1.3 tells late (RFC 8446, section 4.4.2.4).
 //   - net/http wrote no headers, and has stopped writing (its mapRoundTripError and waitDone).
@@ -30,31 +36,70 @@ import (
 func (d *dispatch) mayHaveActed(resp *http.Response, err error) bool {
 	switch {
 	case vouchedNotSent(err, d.req):
-		return false
+		return resp != nil && d.resent.Load() // Check has seen only the last send
+	case d.resent.Load(), !d.direct && d.conns.Load()-d.passedOn > 1:
+		return true
 	case resp != nil:
-		return resp.StatusCode/100 != 4 || err != nil && retry.Classify(statusError(resp)) == retry.ClassPermanent
+		switch status := resp.StatusCode; {
+		case status == http.StatusRequestTimeout:
+			return d.conns.Load() == 0 || !d.withholdEnd()
+		case status/100 == 4 && status != 499:
+			return err != nil && retry.Classify(statusError(resp)) == retry.ClassPermanent
+		}
+		return err != nil || !passesOn(resp.StatusCode)
 	case d.conns.Load() == 0:
 		return !d.asked.Load() && !recognize.NeverSent(err) // Base may report nothing to the trace
-	case recognize.RefusedOnceConnected(err):
-		return false
-	case d.resent.Load() || !d.direct && d.conns.Load() > 1:
-		return true // err speaks of the last send alone: Base may have followed a redirect, or failed over
-	case d.direct && d.written.Load() == 0 && d.req.Context().Err() == nil && !canceledTheOldWay(d.req):
-		return false // unless it is cancelled, net/http returns only when it has stopped writing
+	case d.answers.Load() > 0:
+		return true
 	}
-	return !inChain(err, unprocessed)
+	return !(recognize.RefusedOnceConnected(err) || d.settled && d.written.Load() == 0 || errtree.InChain(err, unprocessed))
+}
+
+// finding is what CheckResponse and the next hop of a redirect must know about a
+// response. Its Request cannot tell them: that is Base's copy, and only the last.
+type finding struct{ safe, acted bool }
+
+// findingKey names the request, so that another with its context inherits nothing.
+type findingKey struct{ *http.Request }
+
+// attach has findingOf return f for resp, the response to req.
+func (f finding) attach(resp *http.Response, req *http.Request) {
+	if resp.StatusCode >= 300 && !(f.safe && findingOf(resp).safe) {
+		req, resp.Request = cmp.Or(resp.Request, req), new(http.Request)
+		*resp.Request = *req.WithContext(context.WithValue(req.Context(), findingKey{resp.Request}, f))
+	}
+}
+
+func findingOf(resp *http.Response) finding {
+	if resp.Request == nil {
+		return finding{safe: true}
+	}
+	if f, ok := resp.Request.Context().Value(findingKey{resp.Request}).(finding); ok {
+		return f
+	}
+	return finding{safeToRepeat(resp.Request), new(dispatch).mayHaveActed(resp, nil)}
 }
 
 // dispatch follows how far a request got. The error alone cannot tell: a hang-up
 // or a timeout looks the same in the handshake as after the request.
 type dispatch struct {
-	req    *http.Request
-	direct bool // Base is net/http's own, so the trace misses nothing
+	req      *http.Request
+	direct   bool  // Base is net/http's own, so the trace misses nothing
+	settled  bool  // and it was not cancelled, so it had stopped writing when it failed
+	passedOn int32 // sends that got a 307 or 308, which Base followed
 
 	asked, reused           atomic.Bool
 	conns, written, answers atomic.Int32
-	resent                  atomic.Bool // a send got no answer, and Base tried again
+	resent                  atomic.Bool  // a send got no response, or a 303 or the like, and Base went on
+	end                     atomic.Int32 // of the body
 }
+
+// What has become of the end of a body.
+const (
+	endOutOfReach = iota
+	endHeld
+	endWithheld
+)
 
 // sendTraced makes the round trip for a request that it matters to count.
 //
@@ -63,22 +108,25 @@ type dispatch struct {
 // unless a key makes that harmless. Any other Base does, as it may need the body
 // for a signature.
 func sendTraced(base http.RoundTripper, req *http.Request) (*dispatch, *http.Response, error) {
-	_, direct := base.(*http.Transport)
-	withhold := direct && req.GetBody != nil && !hasKey(req)
-	d := &dispatch{req: req, direct: direct}
+	d := &dispatch{req: req, direct: isDirect(base)}
+	withhold := d.direct && req.GetBody != nil && !hasKey(req)
 	resp, err := d.send(base, withhold)
 
 	// Without GetBody, net/http cannot replace a pooled connection that turns
 	// out to be closing. That is routine, and should cost no attempt and no wait.
 	if err != nil && withhold && d.reused.Load() && !d.mayHaveActed(nil, err) {
-		if body, bodyErr := req.GetBody(); bodyErr == nil {
-			again := *req
-			again.Body = body
-			d = &dispatch{req: &again, direct: direct}
+		again, bodyErr := *req, error(nil)
+		if again.Body, bodyErr = req.GetBody(); bodyErr == nil {
+			d = &dispatch{req: &again, direct: true}
 			resp, err = d.send(base, withhold)
 		}
 	}
 	return d, resp, err
+}
+
+func isDirect(base http.RoundTripper) bool {
+	_, ok := base.(*http.Transport)
+	return ok
 }
 
 func (d *dispatch) send(base http.RoundTripper, withholdGetBody bool) (*http.Response, error) {
@@ -89,14 +137,25 @@ func (d *dispatch) send(base http.RoundTripper, withholdGetBody bool) (*http.Res
 	if withholdGetBody {
 		req.GetBody = nil
 	}
+	d.holdEnd(req)
 	resp, err := roundTrip(base, req)
-	if err == nil && resp.Request == req {
+	if err != nil {
+		d.settled = d.direct && req.Context().Err() == nil && !canceledTheOldWay(req)
+		if cause, ok := cannotRetryCause(err); ok && withholdGetBody {
+			err = &rewordedError{cause, err} // its advice to define GetBody would mislead
+		}
+		return nil, err
+	}
+	if resp.Request == req || resp.Request == nil {
 		resp.Request = d.req
 	}
-	if cause, ok := cannotRetryCause(err); ok && withholdGetBody {
-		err = &rewordedError{cause, err} // its advice to define GetBody would mislead
+	// These are the redirects that Base has followed, even if it hid them from the trace.
+	for via := resp.Request; via != nil && via.Response != nil && via.Response != req.Response; via = via.Response.Request {
+		if d.passedOn++; !passesOn(via.Response.StatusCode) {
+			d.resent.Store(true)
+		}
 	}
-	return resp, err
+	return resp, nil
 }
 
 func (d *dispatch) trace() *httptrace.ClientTrace {
@@ -119,6 +178,57 @@ func (d *dispatch) beginSend() {
 	if d.written.Load() > d.answers.Load() {
 		d.resent.Store(true)
 	}
+}
+
+// holdEnd makes it possible to withhold the end of req's body. The trace is no proof
+// that a body was cut short: it reports late, and HTTP/1 writes on after a response.
+func (d *dispatch) holdEnd(req *http.Request) {
+	_, seeks := req.Body.(io.Seeker)
+	// net/http sends a small body with the headers, but only if it knows its type.
+	atOnce := inMemory(req.Body) && req.ContentLength <= 4<<10 && req.Header.Get("Expect") == ""
+	if !hasBody(req) || safeToRepeat(req) || atOnce || seeks && !d.direct { // a Base that signs may seek
+		return
+	}
+	d.end.Store(endHeld)
+	getBody, length := req.GetBody, cmp.Or(req.ContentLength, -1)
+	req.Body = &heldBody{req.Body, d, length}
+	if getBody != nil {
+		req.GetBody = func() (io.ReadCloser, error) {
+			body, err := getBody()
+			return &heldBody{body, d, length}, err
+		}
+	}
+}
+
+var nopCloserType = reflect.TypeOf(io.NopCloser(new(strings.Reader)))
+
+// inMemory knows the bodies that http.NewRequest makes of bytes and strings.
+func inMemory(body io.Reader) (ok bool) {
+	if reflect.TypeOf(body) == nopCloserType {
+		_, ok = reflect.ValueOf(body).Field(0).Interface().(interface{ Len() int })
+	}
+	return ok
+}
+
+// withholdEnd reports whether Base has not had the end of the body. Then it never will.
+func (d *dispatch) withholdEnd() bool {
+	return d.end.CompareAndSwap(endHeld, endWithheld) || d.end.Load() == endWithheld
+}
+
+type heldBody struct {
+	io.ReadCloser
+	d    *dispatch
+	left int64 // negative if the length is unknown
+}
+
+func (b *heldBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != io.EOF && (b.left < 0 || int64(n) < b.left) {
+		b.left -= int64(n)
+	} else if !b.d.end.CompareAndSwap(endHeld, endOutOfReach) && b.d.end.Load() == endWithheld {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	return n, err
 }
 
 // hideBlankKeys respells a blank idempotency key in lower case. It is still
@@ -157,7 +267,7 @@ func (e *notSentError) Unwrap() error { return e.err }
 // vouchedNotSent reports whether err has a NotSent about req. One beneath the error of
 // another request, such as one that Base or Check made afterwards, is about that.
 func vouchedNotSent(err error, req *http.Request) (vouched bool) {
-	inChain(err, func(part error) bool {
+	errtree.InChain(err, func(part error) bool {
 		_, vouched = part.(*notSentError)
 		return vouched || aboutAnother(part, req)
 	})
@@ -214,15 +324,4 @@ func cannotRetryCause(err error) (string, bool) {
 	rest, ok := strings.CutPrefix(recognize.PlainText(err), "http2: Transport: cannot retry err [")
 	cause, _, _ := strings.Cut(rest, "] after Request.Body was written")
 	return cause, ok
-}
-
-// inChain reports whether err, or what it wraps, satisfies is. It does not look
-// into a join, of which another part may have got through.
-func inChain(err error, is func(error) bool) (found bool) {
-	errtree.Any(err, func(part error) bool {
-		_, join := part.(interface{ Unwrap() []error })
-		found = is(part)
-		return found || join
-	})
-	return found
 }

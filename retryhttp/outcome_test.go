@@ -2,6 +2,7 @@ package retryhttp_test
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"encoding/binary"
 	"errors"
@@ -12,9 +13,12 @@ import (
 	"net/http/httptest"
 	"net/http/httptrace"
 	"net/url"
+	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -284,4 +288,314 @@ func TestNotSentOfAnotherRequestVouchesForNothing(t *testing.T) {
 		require.NoError(t, err)
 		assert.EqualValues(t, 1, s.requests.Load())
 	}
+}
+
+func TestTimeoutStatusAfterTheWholePostIsAnUnknownOutcome(t *testing.T) {
+	onBothBases(t, func(t *testing.T, serve func(...http.HandlerFunc) *site) {
+		for name, body := range map[string]func() io.Reader{
+			"none":     func() io.Reader { return nil },
+			"small":    func() io.Reader { return strings.NewReader("order") },
+			"large":    func() io.Reader { return strings.NewReader(strings.Repeat("x", 1<<20)) },
+			"one-shot": func() io.Reader { return newOneShot("order") },
+		} {
+			for status, first := range map[int]http.HandlerFunc{408: reply(408, "X-Should-Retry", "true"), 499: reply(499)} {
+				s := serve(first)
+				got, err := s.do(s.request(t, http.MethodPost, body()))
+				require.NoError(t, err, name)
+				assert.Equal(t, status, got.status, name)
+
+				err = s.insideDo(t, func() *http.Request { return s.request(t, http.MethodPost, body()) })
+				require.ErrorIs(t, err, retry.ErrOutcomeUnknown, name)
+				assert.EqualValues(t, 2, s.requests.Load(), "%s: one for each call", name)
+			}
+		}
+	})
+}
+
+// slowBody gives its first bytes, and the rest only once the gate is open.
+func slowBody(rest gate) io.ReadCloser {
+	return io.NopCloser(io.MultiReader(strings.NewReader("or"), &afterGate{rest, strings.NewReader("der")}))
+}
+
+type afterGate struct {
+	gate
+	io.Reader
+}
+
+func (r *afterGate) Read(p []byte) (int, error) { <-r.gate; return r.Reader.Read(p) }
+
+func TestPostThatGets408BeforeItsEndIsRepeatedAndNeverFinished(t *testing.T) {
+	onBothBases(t, func(t *testing.T, serve func(...http.HandlerFunc) *site) {
+		for _, length := range []int64{5, -1} {
+			rest, firstRead := make(gate), make(chan error, 1)
+			s := serve(func(w http.ResponseWriter, r *http.Request) {
+				// Like a timeout middleware, it answers while its handler reads on.
+				_ = http.NewResponseController(w).EnableFullDuplex()
+				w.WriteHeader(http.StatusRequestTimeout)
+				w.(http.Flusher).Flush()
+				_, err := io.ReadAll(r.Body)
+				firstRead <- err
+			}, echo)
+			s.transport.Check = func(resp *http.Response) error {
+				if resp.StatusCode == http.StatusRequestTimeout {
+					rest.open()
+				}
+				return nil
+			}
+			req := s.request(t, http.MethodPost, slowBody(rest))
+			req.ContentLength, req.GetBody = length, func() (io.ReadCloser, error) { return slowBody(rest), nil }
+
+			got, err := s.do(req)
+			require.NoError(t, err)
+			assert.Equal(t, answer{200, "order"}, got)
+			assert.Error(t, <-firstRead, "the first request must stay incomplete")
+		}
+	})
+}
+
+func TestEnclosingLoopRepeatsAPostThatGot408InsteadOf100Continue(t *testing.T) {
+	onBothBases(t, func(t *testing.T, serve func(...http.HandlerFunc) *site) {
+		s := serve(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusRequestTimeout) }, echo)
+		s.base.ExpectContinueTimeout, s.transport.Policy.MaxAttempts = time.Minute, 1
+		require.NoError(t, s.insideDo(t, func() *http.Request {
+			req := s.request(t, http.MethodPost, strings.NewReader("order"))
+			req.Header.Set("Expect", "100-continue")
+			return req
+		}))
+		assert.EqualValues(t, 2, s.requests.Load())
+	})
+}
+
+func TestUnreadBodyProvesNothingIfBaseSentACopy(t *testing.T) {
+	s := protocol(1).serve(t, reply(408))
+	s.transport.Base = stub(func(req *http.Request) (_ *http.Response, err error) {
+		defer req.Body.Close()
+		req = req.Clone(req.Context())
+		req.Body, err = req.GetBody()
+		require.NoError(t, err)
+		return s.base.RoundTrip(req)
+	})
+	err := s.insideDo(t, func() *http.Request { return s.request(t, http.MethodPost, strings.NewReader(content)) })
+	require.ErrorIs(t, err, retry.ErrOutcomeUnknown)
+	assert.EqualValues(t, 1, s.requests.Load())
+}
+
+// failOver is a Base that sends a request to second if first fails it.
+func failOver(first, second *site) stub {
+	return func(req *http.Request) (*http.Response, error) {
+		resp, err := first.base.RoundTrip(req)
+		if err == nil && resp.StatusCode < 500 {
+			return resp, nil
+		} else if err == nil {
+			resp.Body.Close()
+		}
+		req = req.Clone(req.Context())
+		req.URL.Host = second.Listener.Addr().String()
+		if req.Body, err = req.GetBody(); err != nil {
+			return nil, err
+		}
+		return second.base.RoundTrip(req)
+	}
+}
+
+func TestRefusalAfterBaseFailedOverProvesNothing(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, p protocol) {
+		for _, acts := range []http.HandlerFunc{hangUp, reply(502)} {
+			for name, then := range map[string]func() *site{
+				"429": func() *site { return p.serve(t, reply(429)) },
+				"404": func() *site { return p.serve(t, reply(404)) },
+				"a refused certificate": func() *site {
+					s := p.serve(t, reply(200))
+					s.TLS.ClientAuth = tls.RequireAnyClientCert
+					return s
+				},
+			} {
+				first := p.serve(t, acts)
+				first.transport.Base = failOver(first, then())
+				require.ErrorIs(t, first.postInsideDo(t), retry.ErrOutcomeUnknown, name)
+				assert.EqualValues(t, 1, first.requests.Load(), name)
+			}
+		}
+	})
+}
+
+func TestFailoverAfterARefusedDialKeepsTheProof(t *testing.T) {
+	first, second := protocol(1).serve(t), protocol(1).serve(t, reply(429), reply(200))
+	first.divert(9, refusing(t))
+	first.transport.Base = failOver(first, second)
+	require.NoError(t, first.postInsideDo(t))
+	assert.EqualValues(t, 2, second.requests.Load())
+}
+
+func TestRefusalAfterBaseFollowedARedirect(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, p protocol) {
+		for status, repeated := range map[int]bool{302: false, 303: false, 307: true, 308: true} {
+			for _, traced := range []bool{true, false} {
+				s := p.serve(t, reply(status, "Location", "/next"), reply(429), reply(200))
+				s.transport.Base = stub(func(req *http.Request) (*http.Response, error) {
+					if !traced {
+						req = req.WithContext(t.Context())
+					}
+					return s.Client().Do(req)
+				})
+				s.transport.Check = func(resp *http.Response) error {
+					if resp.StatusCode == http.StatusTooManyRequests && !traced {
+						return retryhttp.NotSent(errThrottled) // which is true of the last send alone
+					}
+					return nil
+				}
+				err := s.postInsideDo(t)
+				assert.Equal(t, repeated, err == nil, "%d: %v", status, err)
+				assert.Equal(t, !repeated, errors.Is(err, retry.ErrOutcomeUnknown), "%d: %v", status, err)
+			}
+		}
+	})
+}
+
+func TestKeyThatBaseAddsDoesNotMakeAPostSafe(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, p protocol) {
+		for name, tt := range map[string]struct {
+			handlers handlers
+			requests int32
+		}{
+			"502":               {handlers{reply(502)}, 1},
+			"408":               {handlers{reply(408)}, 1},
+			"a failed redirect": {handlers{reply(303, "Location", "/result"), reply(503)}, 4},
+		} {
+			s := p.serve(t, tt.handlers...)
+			s.transport.Base = stub(func(req *http.Request) (*http.Response, error) {
+				req = req.Clone(req.Context())
+				req.Header.Set("Idempotency-Key", rand.Text())
+				return s.base.RoundTrip(req)
+			})
+			require.ErrorIs(t, s.postInsideDo(t), retry.ErrOutcomeUnknown, name)
+			assert.Equal(t, tt.requests, s.requests.Load(), name)
+		}
+	})
+}
+
+func TestKeyThatBaseRenamesStillMakesAPostSafe(t *testing.T) {
+	s := protocol(1).serve(t, reply(502), reply(200))
+	s.transport.Policy.MaxAttempts = 1
+	s.transport.Base = stub(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.Header = http.Header{"Request-Id": req.Header["Idempotency-Key"]}
+		return s.base.RoundTrip(req)
+	})
+	require.NoError(t, s.insideDo(t, func() *http.Request {
+		req := s.request(t, http.MethodPost, nil)
+		req.Header.Set("Idempotency-Key", "k")
+		return req
+	}))
+}
+
+func TestRequestWithAResponsesContextIsJudgedByItself(t *testing.T) {
+	s := protocol(1).serve(t, reply(502))
+	post, err := s.client.Post(s.URL, "", nil)
+	require.NoError(t, err)
+	defer post.Body.Close()
+	get, err := s.Client().Do(s.request(t, http.MethodGet, nil).WithContext(post.Request.Context()))
+	require.NoError(t, err)
+	defer get.Body.Close()
+	require.ErrorIs(t, retryhttp.CheckResponse(post), retry.ErrOutcomeUnknown)
+	assert.NotErrorIs(t, retryhttp.CheckResponse(get), retry.ErrOutcomeUnknown)
+}
+
+func TestLaterRefusalDoesNotClearAnUnknownOutcome(t *testing.T) {
+	s := protocol(1).serve(t, hangUp, reply(429))
+	s.transport.Policy.RetryOutcomeUnknown = true
+	require.ErrorIs(t, s.postInsideDo(t), retry.ErrOutcomeUnknown)
+	assert.EqualValues(t, 3, s.requests.Load(), "the enclosing loop adds none")
+}
+
+// stuckConn lets a write through, and once armed does not return from it.
+type stuckConn struct {
+	net.Conn
+	armed   *atomic.Bool
+	release gate
+}
+
+func (c stuckConn) Write(p []byte) (int, error) {
+	stuck := c.armed.Load()
+	n, err := c.Conn.Write(p)
+	if stuck {
+		<-c.release
+	}
+	return n, err
+}
+
+func TestPostCancelledInMidWriteMayHaveArrived(t *testing.T) {
+	for _, theOldWay := range []bool{false, true} {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		armed, release := new(atomic.Bool), make(gate)
+		s := protocol(2).serve(t, reply(200), stall(cancel))
+		s.base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+			return stuckConn{conn, armed, release}, err
+		}
+		s.get(t)
+		armed.Store(true)
+		req := s.request(t, http.MethodPost, nil)
+		if theOldWay {
+			req.Cancel = ctx.Done() //nolint:staticcheck // as http.Client.Timeout does
+		} else {
+			req = req.WithContext(ctx)
+		}
+
+		_, err := s.do(req)
+		release.open()
+		require.ErrorIs(t, err, retry.ErrOutcomeUnknown)
+	}
+}
+
+func TestSendThatBaseLeavesRunningIsStopped(t *testing.T) {
+	s, dialing, connect := protocol(1).serve(t, reply(200)), make(gate), make(gate)
+	abandoned := make(chan error, 1)
+	slow := s.base.Clone()
+	defer slow.CloseIdleConnections()
+	slow.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		dialing.open()
+		<-connect
+		return new(net.Dialer).DialContext(ctx, network, addr)
+	}
+	s.transport.Policy.MaxAttempts = 1
+	s.transport.Base = stub(func(req *http.Request) (*http.Response, error) { // a breaker with a timeout of its own
+		go func() {
+			_, err := slow.RoundTrip(req) //nolint:bodyclose // it must fail
+			abandoned <- err
+		}()
+		<-dialing
+		return nil, os.ErrDeadlineExceeded
+	})
+
+	_, err := s.do(s.request(t, http.MethodPost, nil))
+	connect.open()
+	require.NotErrorIs(t, err, retry.ErrOutcomeUnknown)
+	require.ErrorIs(t, <-abandoned, context.Canceled)
+	assert.Zero(t, s.requests.Load())
+}
+
+func TestClientTimeoutKeepsAnUnknownOutcome(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, p protocol) {
+		for name, answers := range map[string]handlers{
+			"the headers":  {stall(func() {})},
+			"the body":     {stallAfter(1, reply(200))},
+			"its redirect": {reply(303, "Location", "/result"), stall(func() {})},
+		} {
+			s := p.serve(t, answers...)
+			var err error
+			// On a busy machine, a short limit may pass before the request has left.
+			for s.client.Timeout = 20 * time.Millisecond; s.requests.Load() == 0; s.client.Timeout *= 2 {
+				err = s.postInsideDo(t)
+			}
+			require.ErrorIs(t, err, retry.ErrOutcomeUnknown, name)
+			assert.LessOrEqual(t, int(s.requests.Load()), len(answers), name)
+
+			err = s.insideDo(t, func() *http.Request { return s.request(t, http.MethodGet, nil) })
+			var e *retry.Error
+			require.ErrorAs(t, err, &e, name)
+			assert.Equal(t, retry.ReasonAttempts, e.Reason, "%s of a GET", name)
+		}
+	})
 }

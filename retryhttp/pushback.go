@@ -35,7 +35,7 @@ type pushbackHandler struct{ next http.Handler }
 func (h pushbackHandler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	p := &pushbackWriter{ResponseWriter: w}
 	p.req = *req.WithContext(retry.WithGiveUpHook(req.Context(), p.noteGiveUp))
-	defer p.removeUploads(req)
+	defer p.passBack(req)
 	if _, ok := w.(http.Hijacker); ok {
 		h.next.ServeHTTP(hijackableWriter{p}, &p.req)
 	} else {
@@ -59,20 +59,23 @@ func (p *pushbackWriter) noteGiveUp(e *retry.Error) {
 // retriesAreFutile reports whether a caller's retries would only repeat what e's loop has done.
 func retriesAreFutile(e *retry.Error) bool {
 	switch {
-	case e.Reason == retry.ReasonCanceled:
+	case e.Reason == retry.ReasonCanceled, e.Reason == retry.ReasonShutdown:
 		return false
 	case errtree.Is(e, retry.ErrOutcomeUnknown):
 		return true
-	case e.Reason == retry.ReasonPermanent:
+	case e.Reason == retry.ReasonPermanent, errtree.Is(e, retry.ErrNotReady):
 		return false
 	}
 	_, hinted := retry.RetryAfter(e)
 	return e.Attempts > 1 || hinted || e.Reason == retry.ReasonThrottled
 }
 
-// removeUploads deletes the temporary files of a form that the handler parsed.
-// The server would, but looks for them only in its own request.
-func (p *pushbackWriter) removeUploads(original *http.Request) {
+// passBack does for the server's own request what the handler did to its copy.
+func (p *pushbackWriter) passBack(original *http.Request) {
+	if p.req.Pattern != original.Pattern {
+		original.Pattern = p.req.Pattern // a ServeMux sets it in place, and telemetry reads it afterwards
+	}
+	// The server would remove a form's temporary files, but looks only in its own request.
 	if form := p.req.MultipartForm; form != nil && form != original.MultipartForm {
 		_ = form.RemoveAll()
 	}

@@ -90,6 +90,8 @@ func TestLoopsAroundTheClientGiveUpOnPushbackToo(t *testing.T) {
 func TestWhichGiveUpsArePassedOn(t *testing.T) {
 	down := errors.New("down")
 	once, twice := retry.Policy{MaxAttempts: 1}, retry.Policy{MaxAttempts: 2}
+	closed := make(gate)
+	closed.open()
 	empty := retry.NewThrottle(1, 0)
 	_ = retry.Policy{Throttle: empty, Backoff: retry.Fixed(0)}.Do(t.Context(), func(context.Context) error { return down })
 
@@ -111,6 +113,10 @@ func TestWhichGiveUpsArePassedOn(t *testing.T) {
 		"the caller's fault":     {twice, down, false, reply(404), ""},
 		"a cache miss":           {twice, fs.ErrNotExist, false, reply(500), ""},
 		"one attempt":            {once, down, false, reply(500), ""},
+		"polls":                  {retry.Policy{Budget: time.Minute}, retry.ErrNotReady, false, reply(503, "Retry-After", "1"), ""},
+		"hinted polls":           {retry.Policy{Budget: time.Minute}, retry.WithRetryAfter(retry.ErrNotReady, time.Second), false, reply(503), ""},
+		"a shutdown":             {retry.Policy{Shutdown: closed}, retry.WithRetryAfter(down, time.Second), false, reply(503), ""},
+		"an inner shutdown":      {twice, retry.WithRetryAfter(putOff(retry.ReasonShutdown), time.Second), false, reply(503), ""},
 		"a cancellation":         {twice, retry.ErrOutcomeUnknown, true, reply(500), ""},
 	} {
 		s := protocol(1).serve(t, withPushback(func(w http.ResponseWriter, r *http.Request) {
@@ -209,4 +215,12 @@ func TestPushbackAllocatesLittle(t *testing.T) {
 	handler := withPushback(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) })
 	w, req := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)
 	assert.LessOrEqual(t, testing.AllocsPerRun(100, func() { handler(w, req) }), 3.0)
+}
+
+func TestOuterMiddlewareLearnsTheRoute(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /orders/{id}", func(http.ResponseWriter, *http.Request) {})
+	req := httptest.NewRequest(http.MethodGet, "/orders/7", nil)
+	retryhttp.Pushback(mux).ServeHTTP(httptest.NewRecorder(), req)
+	assert.Equal(t, "GET /orders/{id}", req.Pattern)
 }

@@ -34,21 +34,22 @@ type version struct {
 // versionOf fails if resp has no strong validator (RFC 9110, sections 8.8 and 13.1.5).
 func versionOf(resp *http.Response) (version, error) {
 	v := version{etag: resp.Header.Get("ETag"), encoding: encodingOf(resp)}
+	modified, err := http.ParseTime(resp.Header.Get("Last-Modified"))
 	switch {
 	case resp.Uncompressed:
 		return v, errors.New("Base has decompressed the body")
-	case len(v.etag) >= 2 && strings.HasPrefix(v.etag, `"`) && strings.HasSuffix(v.etag, `"`):
-		return v, nil
-	case v.etag != "":
-		return v, errors.New("the ETag is weak or malformed")
-	}
-	var err error
-	if v.modified, err = http.ParseTime(resp.Header.Get("Last-Modified")); err != nil {
+	case v.etag == "" && err != nil:
 		return v, errors.New("the response has no ETag or Last-Modified")
+	case v.etag == "":
+		v.modified = modified
+	case len(v.etag) < 2 || !strings.HasPrefix(v.etag, `"`) || !strings.HasSuffix(v.etag, `"`):
+		return v, errors.New("the ETag is weak or malformed")
+	case err != nil || !strings.HasPrefix(strings.ToLower(v.etag), fmt.Sprintf(`"%x`, modified.Unix())):
+		return v, nil // unlike nginx's, it is more than that time and the size
 	}
 	// A file may change twice within the second that Last-Modified names.
-	if date, err := http.ParseTime(resp.Header.Get("Date")); err != nil || date.Sub(v.modified) < time.Second {
-		return v, errors.New("the response has no ETag, and no Date later than its Last-Modified")
+	if date, err := http.ParseTime(resp.Header.Get("Date")); err != nil || date.Sub(modified) < time.Second {
+		return v, errors.New("the response has no Date later than its Last-Modified, and no ETag that says more")
 	}
 	return v, nil
 }
@@ -187,7 +188,7 @@ func (d *download) verify(resp *http.Response) (span, error) {
 // verifyEnd reads a 416, which is what a body of unknown length gets if it broke after its last byte.
 func (d *download) verifyEnd(resp *http.Response) (span, error) {
 	got, ok := parseContentRange(resp.Header.Get("Content-Range"))
-	if !ok || got.total != d.next || d.end != unknown {
+	if !ok || got.total != d.next || d.end != unknown && d.end != d.next {
 		return got, changed("the server has no such range")
 	}
 	if etag := resp.Header.Get("ETag"); etag != "" && d.version.etag != "" && etag != d.version.etag {

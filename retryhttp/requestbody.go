@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"sync"
@@ -21,7 +22,7 @@ type requestBody struct {
 
 func newRequestBody(req *http.Request) requestBody {
 	switch {
-	case req.Body == nil || req.Body == http.NoBody:
+	case !hasBody(req):
 		return requestBody{}
 	case req.GetBody == nil:
 		return requestBody{stream: newStream(req.Body)}
@@ -32,7 +33,7 @@ func newRequestBody(req *http.Request) requestBody {
 // attach returns req, or a copy, with a body for the next attempt. No two
 // attempts share a reader: Base may go on reading one after it has returned.
 func (b *requestBody) attach(req *http.Request) (*http.Request, error) {
-	if req.Body == nil || req.Body == http.NoBody || b.unsent != nil {
+	if !hasBody(req) || b.unsent != nil {
 		b.unsent = nil
 		return req, nil
 	}
@@ -47,7 +48,7 @@ func (b *requestBody) attach(req *http.Request) (*http.Request, error) {
 }
 
 // spent reports whether no further attempt can have the whole body.
-func (b *requestBody) spent() bool { return b.stream != nil && b.stream.touched() }
+func (b *requestBody) spent() bool { return b.stream != nil && b.stream.spent() }
 
 // recall takes the body back from an attempt that is to be repeated, unless it is spent.
 func (b *requestBody) recall() bool { return b.stream == nil || b.stream.recall() }
@@ -71,12 +72,14 @@ func (b *requestBody) close() {
 	}
 }
 
-// stream is a request body that can be read only once. It is lent to one attempt
-// after another for as long as none has read from it. Base closes whatever it is
-// given, even after a failed dial, so it gets a loan and not the source.
+// stream is a request body without GetBody. It is lent to one attempt after another
+// for as long as none has read from it, and a regular file also after that. Base closes
+// whatever it is given, even after a failed dial, so it gets a loan and not the source.
 type stream struct {
 	source      io.Reader
 	closeSource func() error
+	file        *os.File // the source, if it can be read again
+	start       int64    // in file
 
 	mu       sync.Mutex
 	borrower *loan // the only one that may read; nil once recalled or closed
@@ -85,33 +88,47 @@ type stream struct {
 }
 
 func newStream(body io.ReadCloser) *stream {
-	return &stream{source: body, closeSource: sync.OnceValue(body.Close)}
+	s := &stream{source: body, closeSource: sync.OnceValue(body.Close)}
+	if file, ok := body.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			if s.start, err = file.Seek(0, io.SeekCurrent); err == nil {
+				s.file = file
+			}
+		}
+	}
+	return s
 }
+
+// usedUp needs the lock.
+func (s *stream) usedUp() bool { return s.reads > 0 && s.file == nil }
 
 func (s *stream) lend() (io.ReadCloser, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.reads > 0 { // the last attempt began to read just before the recall
+	if s.usedUp() { // the last attempt began to read just before the recall
 		return nil, errBodySpent
 	}
-	s.borrower = &loan{s}
+	s.borrower = &loan{s, s.source}
+	if s.reads > 0 { // the first attempt may still be moving the file's own offset
+		s.borrower.reader = io.NewSectionReader(s.file, s.start, math.MaxInt64)
+	}
 	return s.borrower, nil
 }
 
-func (s *stream) touched() bool {
+func (s *stream) spent() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.reads > 0
+	return s.usedUp()
 }
 
-// recall ends the loan, unless the borrower has begun to read.
+// recall ends the loan, unless the borrower has begun to use it up.
 func (s *stream) recall() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.reads == 0 {
+	if !s.usedUp() {
 		s.borrower = nil
 	}
-	return s.reads == 0
+	return !s.usedUp()
 }
 
 // close ends the loan and closes the source.
@@ -134,7 +151,10 @@ func (s *stream) giveAway() {
 }
 
 // loan is one attempt's view of a stream.
-type loan struct{ *stream }
+type loan struct {
+	*stream
+	reader io.Reader
+}
 
 // beginRead counts a read, if the loan still stands.
 func (l *loan) beginRead() error {
@@ -151,7 +171,7 @@ func (l *loan) Read(p []byte) (int, error) {
 	if err := l.beginRead(); err != nil {
 		return 0, err
 	}
-	n, err := l.source.Read(p)
+	n, err := l.reader.Read(p)
 	if n == 0 && (err == nil || err == io.EOF) {
 		l.mu.Lock()
 		l.reads--
@@ -162,7 +182,7 @@ func (l *loan) Read(p []byte) (int, error) {
 
 // SyscallConn lets the kernel send a file by itself, as it does for a plain client.
 func (l *loan) SyscallConn() (syscall.RawConn, error) {
-	file, ok := l.source.(*os.File)
+	file, ok := l.reader.(*os.File)
 	if !ok {
 		return nil, errors.ErrUnsupported
 	}
@@ -180,7 +200,7 @@ func (l *loan) Close() error {
 	if current {
 		l.borrower = nil
 	}
-	last := current && (l.given || l.reads > 0)
+	last := current && (l.given || l.usedUp())
 	l.mu.Unlock()
 	if last {
 		return l.closeSource()

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -81,11 +82,37 @@ func TestSpentBodyLeavesAnEnclosingLoopFree(t *testing.T) {
 	assert.NoError(t, s.insideDo(t, func() *http.Request { return s.request(t, http.MethodPut, newOneShot("payload")) }))
 }
 
-func TestFileIsNotSentAgainAfterTheKernelSentIt(t *testing.T) {
+// openFile returns a file that holds text.
+func openFile(t *testing.T, text string) *os.File {
 	path := filepath.Join(t.TempDir(), "upload")
-	require.NoError(t, os.WriteFile(path, make([]byte, 1<<20), 0o600))
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	file, err := os.Open(path)
 	require.NoError(t, err)
+	return file
+}
+
+func TestFileIsSentAgainFromWhereItBegan(t *testing.T) {
+	payload := strings.Repeat(content, 200)
+	unread := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }
+	onBothBases(t, func(t *testing.T, serve func(...http.HandlerFunc) *site) {
+		for _, length := range []int{len(payload), 0} {
+			s, file := serve(reply(503), unread, hangUp, echo), openFile(t, "skip"+payload)
+			s.transport.Policy.MaxAttempts = 4
+			_, err := file.Seek(4, io.SeekStart)
+			require.NoError(t, err)
+			req := s.request(t, http.MethodPut, file)
+			req.ContentLength = int64(length)
+
+			got, err := s.do(req)
+			require.NoError(t, err)
+			assert.True(t, got == answer{200, payload}, "status %d, %d bytes", got.status, len(got.body))
+			assert.Eventually(t, func() bool { _, err := file.Stat(); return err != nil }, time.Minute, time.Millisecond, "it is closed")
+		}
+	})
+}
+
+func TestFileIsSentAgainUnbufferedAfterTheKernelSentIt(t *testing.T) {
+	const size = 16 << 20
 	sizes := make(chan int64, 5)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		n, _ := io.Copy(io.Discard, r.Body)
@@ -93,15 +120,50 @@ func TestFileIsNotSentAgainAfterTheKernelSentIt(t *testing.T) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}))
 	defer server.Close()
-
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodPut, server.URL, file)
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodPut, server.URL, openFile(t, strings.Repeat("x", size)))
 	require.NoError(t, err)
-	req.ContentLength = 1 << 20
-	resp, err := retryhttp.NewClient(retry.Policy{Clock: retrytest.NewClock()}).Do(req)
+	req.ContentLength = size
+
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	resp, err := retryhttp.NewClient(retry.Policy{MaxAttempts: 2, Clock: retrytest.NewClock()}).Do(req)
+	runtime.ReadMemStats(&after)
 	require.NoError(t, err)
 	defer resp.Body.Close()
-	assert.EqualValues(t, 1<<20, <-sizes)
-	assert.Empty(t, sizes)
+	require.Len(t, sizes, 2)
+	assert.Equal(t, []int64{size, size}, []int64{<-sizes, <-sizes})
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(size/2))
+}
+
+func TestEachAttemptReadsAFileForItself(t *testing.T) {
+	var earlier []io.ReadCloser
+	s := protocol(1).serve(t, echo)
+	s.transport.Base = stub(func(req *http.Request) (*http.Response, error) {
+		assert.Nil(t, req.GetBody)
+		for _, body := range earlier {
+			_, _ = body.Read(make([]byte, 2))
+			body.Close()
+		}
+		if earlier = append(earlier, req.Body); len(earlier) < 3 {
+			_, _ = req.Body.Read(make([]byte, 2))
+			return nil, io.EOF
+		}
+		return s.base.RoundTrip(req)
+	})
+	got, err := s.do(s.request(t, http.MethodPut, openFile(t, "payload")))
+	require.NoError(t, err)
+	assert.Equal(t, "payload", got.body)
+}
+
+func TestPipeIsNotSentAgain(t *testing.T) {
+	pipe, feed, err := os.Pipe()
+	require.NoError(t, err)
+	_, err = io.WriteString(feed, "payload")
+	require.NoError(t, errors.Join(err, feed.Close()))
+	s := protocol(1).serve(t, reply(503), echo)
+	got, err := s.do(s.request(t, http.MethodPut, pipe))
+	require.NoError(t, err)
+	assert.Equal(t, 503, got.status)
 }
 
 func TestAbandonedAttemptCannotStealFromTheNext(t *testing.T) {

@@ -166,6 +166,13 @@ func (b *stallingBody) Close() error {
 	return b.closeSource()
 }
 
-func stalled(timeout time.Duration) error {
-	return timeoutError{fmt.Errorf("the response stalled for %v: %w", timeout, os.ErrDeadlineExceeded)}
+// stallError is how long a response has sent nothing.
+type stallError time.Duration
+
+func stalled(timeout time.Duration) error { return timeoutError{stallError(timeout)} }
+func isStall(err error) bool              { _, ok := err.(stallError); return ok }
+func (stallError) Unwrap() error          { return os.ErrDeadlineExceeded }
+
+func (e stallError) Error() string {
+	return fmt.Sprintf("the response stalled for %v: %v", time.Duration(e), e.Unwrap())
 }

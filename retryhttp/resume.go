@@ -176,7 +176,11 @@ func (d *download) resume(p []byte) (n int, err error) {
 	defer release()
 
 	broke := d.partErr != io.EOF // or else the server just sent a shorter range than was asked for
-	err = policy.Do(x.req.Context(), func(ctx context.Context) error {
+	ctx := x.req.Context()
+	if broke {
+		ctx = steer.Replaying{Context: ctx}
+	}
+	err = policy.Do(ctx, func(ctx context.Context) error {
 		var err error
 		if broke {
 			broke, err = false, d.partErr
@@ -186,9 +190,9 @@ func (d *download) resume(p []byte) (n int, err error) {
 		x.conn.observe(nil, err)
 		err = describe(x.req, fmt.Errorf("at byte %d: %w", d.next, notEOF(err)))
 		if errtree.Is(err, ErrChanged) || canceledTheOldWay(x.req) {
-			return retry.Stop(err)
+			err = retry.Stop(err)
 		}
-		return err
+		return &steer.Failure{Err: err, Unhealthy: true} // it brought no byte, however long it took
 	})
 	return n, keepTimeout(err)
 }

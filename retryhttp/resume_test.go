@@ -9,12 +9,14 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -104,6 +106,8 @@ func TestBrokenBodyIsResumed(t *testing.T) {
 			"no length, after the end: 200": {handlers{cutAfter(size, chunked(content)), chunked(content)}, []string{"5000-"}, 1},
 			"no length, never a total": {handlers{cutAfter(1000, chunked(content)), part(1000, size, "*", "ETag", v1), file},
 				[]string{"1000-", "5000-"}, 1},
+			"no length, after the end: a length, then 416": {handlers{cutAfter(size, chunked(content)), cutAfter(10, ignoring("Range", file)), file},
+				[]string{"5000-", "5000-"}, 2},
 			"a length, and then none": {handlers{broken, chunked(content)}, []string{"1000-"}, 1},
 		} {
 			t.Run(name, func(t *testing.T) {
@@ -540,4 +544,72 @@ func TestHangUpIsNoEndOfABodyThatBeganChunked(t *testing.T) {
 	}
 	s := protocol(1).serveResuming(t, cutAfter(1000, chunked(content)), untilClose, file)
 	assert.True(t, s.get(t) == answer{200, content})
+}
+
+func TestETagThatIsOnlyATimeCountsOnceThatSecondHasPassed(t *testing.T) {
+	modified := time.Unix(0x6543210f, 0).UTC()
+	for name, tt := range map[string]struct {
+		etag    string
+		age     time.Duration
+		resumed bool
+	}{
+		"nginx's, within the second": {`"6543210f-1388"`, 0, false},
+		"in capitals":                {`"6543210F-1388"`, 0, false},
+		"from the future":            {`"6543210f-1388"`, -time.Hour, false},
+		"nginx's, a second later":    {`"6543210f-1388"`, time.Second, true},
+		"any other":                  {`"1388-6543210f"`, 0, true},
+	} {
+		file := serveFile(content, "ETag", tt.etag, "Last-Modified", modified.Format(http.TimeFormat), "Date", modified.Add(tt.age).Format(http.TimeFormat))
+		s := protocol(1).serveResuming(t, cutAfter(1000, file), file)
+		_, err := s.do(s.request(t, http.MethodGet, nil))
+		assert.Equal(t, tt.resumed, err == nil, "%s: %v", name, err)
+		assert.Equal(t, tt.resumed, s.requests.Load() == 2, name)
+	}
+}
+
+func TestOutageIsNotHealthyHoweverLongItsAttemptsTake(t *testing.T) {
+	for name, fail := range map[string]func(*http.Request) (*http.Response, error){
+		"no headers": func(req *http.Request) (*http.Response, error) {
+			<-req.Context().Done()
+			return nil, req.Context().Err()
+		},
+		"a slow 504": func(*http.Request) (*http.Response, error) {
+			time.Sleep(30 * time.Second)
+			return &http.Response{StatusCode: http.StatusGatewayTimeout}, nil
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				requests := 0
+				s := site{Server: &httptest.Server{URL: "http://service.test"}, client: &http.Client{Transport: &retryhttp.Transport{
+					Policy: retry.Policy{MaxAttempts: 3, ResetAfter: time.Second},
+					Resume: true, StallTimeout: time.Minute,
+					Base: stub(func(req *http.Request) (*http.Response, error) {
+						if requests++; requests > 1 {
+							require.Less(t, requests, 10)
+							return fail(req)
+						}
+						silent, _ := io.Pipe()
+						return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Etag": {v1}}, ContentLength: size, Body: silent}, nil
+					}),
+				}}}
+				_, err := s.do(s.request(t, http.MethodGet, nil))
+				require.ErrorContains(t, err, "attempts exhausted")
+				assert.Equal(t, 3, requests)
+			})
+		})
+	}
+}
+
+func TestDownloadReturnsItsBreakAfterShutdown(t *testing.T) {
+	shutdown := make(gate)
+	s := protocol(1).serveResuming(t, shutdown.openedBy(cutAfter(1000, file)), file)
+	s.transport.Policy.Shutdown = shutdown
+	got, err := s.do(s.request(t, http.MethodGet, nil))
+	var e *retry.Error
+	require.ErrorAs(t, err, &e)
+	assert.Equal(t, retry.ReasonShutdown, e.Reason)
+	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+	assert.Len(t, got.body, 1000)
+	assert.EqualValues(t, 1, s.requests.Load())
 }

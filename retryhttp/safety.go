@@ -40,10 +40,10 @@ func idempotentWrite(method string) bool {
 
 func isGet(req *http.Request) bool { return req.Method == "" || req.Method == http.MethodGet }
 
+func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
+
 // plainRead reports whether req has no body and asks for no other protocol.
-func plainRead(req *http.Request) bool {
-	return (req.Body == nil || req.Body == http.NoBody) && req.Header.Get("Upgrade") == ""
-}
+func plainRead(req *http.Request) bool { return !hasBody(req) && req.Header.Get("Upgrade") == "" }
 
 var keyHeaders = [...]string{"Idempotency-Key", "X-Idempotency-Key"}
 
@@ -65,21 +65,25 @@ func hasKey(req *http.Request) bool {
 
 func notBlank(s string) bool { return strings.TrimSpace(s) != "" }
 
-// conditionalWrite reports whether req, once it has succeeded, may fail its own
-// precondition: If-Match and its kin, a vendor's such as
-// X-Goog-If-Generation-Match, or WebDAV's If and Overwrite.
-func conditionalWrite(req *http.Request) bool {
+// mayRefuseItself reports whether req, once it has succeeded, may get this status
+// for its own precondition. That is a 412 for If-Match and its kin, for a vendor's
+// such as X-Goog-If-Generation-Match, and for WebDAV's If and Overwrite. A condition
+// that nothing be there may also get a 409, as it does from Azure's storage.
+func mayRefuseItself(req *http.Request, status int) bool {
 	if onlyReads(req.Method) {
 		return false
 	}
 	for name := range req.Header {
-		if name == "If" || name == "Overwrite" || strings.HasPrefix(name, "If-") || strings.Contains(name, "-If-") {
+		creates := strings.HasSuffix(name, "If-None-Match") || strings.HasSuffix(name, "Overwrite")
+		conditional := creates || name == "If" || strings.HasPrefix(name, "If-") || strings.Contains(name, "-If-")
+		if conditional && status == http.StatusPreconditionFailed || creates && status == http.StatusConflict {
 			return true
 		}
 	}
 	return false
 }
 
+// outcomeUnknown has the words that the built-in table looks for in what http.Client.Timeout leaves of an error.
 func outcomeUnknown(err error) error { return fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, err) }
 
 // afterRedirects adds to err, a failure of req, that an unsafe request led to req.
@@ -95,7 +99,7 @@ func afterRedirects(req *http.Request, err error) error {
 // start again from the POST, on which the server has acted.
 func followsUnsafe(req *http.Request) bool {
 	for via := req.Response; via != nil && via.Request != nil; via = via.Request.Response {
-		if !passesOn(via.StatusCode) && !safeToRepeat(via.Request) {
+		if f := findingOf(via); f.acted && !f.safe {
 			return true
 		}
 	}
@@ -113,8 +117,7 @@ func passesOn(status int) bool {
 // not keep an enclosing loop from starting again.
 func brokenRedirect(req *http.Request, resp *http.Response) error {
 	status := resp.StatusCode
-	acted := status >= http.StatusMovedPermanently && status <= http.StatusSeeOther || passesOn(status) && followsUnsafe(req)
-	if !acted {
+	if acted := status >= http.StatusMovedPermanently && status <= http.StatusSeeOther || passesOn(status) && followsUnsafe(req); !acted {
 		return nil
 	}
 	if _, err := url.Parse(resp.Header.Get("Location")); err == nil {

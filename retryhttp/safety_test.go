@@ -49,7 +49,7 @@ func TestEachMethodAgainstEachFailure(t *testing.T) {
 			s.transport.Policy.AttemptTimeout = time.Hour
 			return s
 		}, 2, 1},
-		"404": {status(404), 1, 1}, "408": {status(408), 2, 2}, "425": {status(425), 2, 2}, "429": {status(429), 2, 2},
+		"404": {status(404), 1, 1}, "408": {status(408), 2, 1}, "425": {status(425), 2, 2}, "429": {status(429), 2, 2},
 		"500": {status(500), 2, 1}, "503": {status(503), 2, 1},
 	}
 	onBothProtocols(t, func(t *testing.T, p protocol) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/errtree"
+	"github.com/retry/retry/internal/inspect"
 	"github.com/retry/retry/internal/limit"
 	"github.com/retry/retry/internal/recognize"
 )
@@ -17,34 +18,55 @@ import (
 // one, has against it. Both happen within the attempt's limits.
 func (x *exchange) fetch(attempt context.Context, req *http.Request, check func(*http.Response) error) (rejection, err error) {
 	req = x.conn.avoid(req, x.transport)
+	base, safe := x.transport.base(), safeToRepeat(req)
 	var tie *tether // nil if the attempt's context is the request's
-	if p := x.policy; x.continuing || p.AttemptTimeout != 0 || p.Budget != 0 || p.BeforeAttempt != nil {
+	// A stranger's Base may fail and leave its send running, which the tether stops.
+	if p := x.policy; x.continuing || p.AttemptTimeout != 0 || p.Budget != 0 || p.BeforeAttempt != nil || !safe && !isDirect(base) {
 		tie, req = newTether(attempt, req)
 	}
 	var sent *dispatch // nil if nothing depends on how far the request got
 	switch {
 	case x.transport.hedges(req):
 		x.resp, err = sendHedged(x.transport, x.policy, req) //nolint:bodyclose // by onRetry, cleanUp or the caller
-	case safeToRepeat(req) && !hasKey(req) && !conditionalWrite(req):
-		x.resp, err = roundTrip(x.transport.base(), req) //nolint:bodyclose // likewise
+	case safe && !hasKey(req) && !mayRefuseItself(req, http.StatusPreconditionFailed):
+		x.resp, err = roundTrip(base, req) //nolint:bodyclose // likewise
 	default:
-		sent, x.resp, err = sendTraced(x.transport.base(), req) //nolint:bodyclose // likewise
+		sent, x.resp, err = sendTraced(base, req) //nolint:bodyclose // likewise
+		x.actedBefore = x.acted || sent.resent.Load()
 	}
 	if err == nil && x.resp.StatusCode != http.StatusSwitchingProtocols {
+		finding{safe, x.acted || sent != nil && sent.mayHaveActed(x.resp, nil)}.attach(x.resp, req)
 		x.resp.Body = watchForStalls(x.resp.Body, x.transport.StallTimeout)
 		if check != nil {
 			rejection = preview(x.resp, check)
 		}
 	}
-	if sent != nil {
-		x.actedBefore = x.actedBefore || x.acted || sent.resent.Load()
-		x.acted = sent.mayHaveActed(x.resp, cmp.Or(err, rejection))
+	ended := tie.untie(x.resp)
+	x.acted = x.acted || sent != nil && sent.mayHaveActed(x.resp, cmp.Or(err, rejection))
+	if x.late = ended != nil; x.late || rejection != nil && limit.Err(x.req.Context()) != nil {
+		err = x.afterEnd(cmp.Or(ended, context.Cause(x.req.Context())), rejection, err)
 	}
-	answered := err == nil
-	x.resp, err = tie.untie(x.resp, err)           //nolint:bodyclose // likewise
 	x.conn.observe(x.resp, cmp.Or(err, rejection)) // a check may have met a stall
-	x.acted = x.acted || answered && err != nil
 	return rejection, err
+}
+
+// afterEnd returns the failure, if any, of a fetch whose context has ended for this
+// cause. A response has lost its body, but may be all that the caller can get.
+func (x *exchange) afterEnd(cause, rejection, err error) error {
+	switch {
+	case errtree.Is(err, context.Canceled):
+		return cause // a timeout must not pass for a cancellation
+	case err != nil:
+		return err
+	case x.continuing, safeToRepeat(x.req) && limit.Err(x.req.Context()) == nil, // another attempt can do better
+		rejection != nil && inspect.OfAttempt(rejection, cause).OnlyContextEnd(): // Check did not get to the end
+		defer x.closeResponse()
+		if x.resp.StatusCode >= 400 {
+			return withResponseHint(cause, x.resp)
+		}
+		return cause
+	}
+	return nil
 }
 
 // roundTrip calls base, and does for its result what http.Client would have.
@@ -93,25 +115,21 @@ func (t *tether) Value(key any) any {
 	return t.Context.Value(key) // which is also how package context finds the cause
 }
 
-// untie takes the outcome of the request, and lets its body live until it is
-// closed. If the short-lived context has ended, that is the outcome instead.
-func (t *tether) untie(resp *http.Response, err error) (*http.Response, error) {
+// untie lets the body of resp, if there is one, live until it is closed. It returns
+// why the short-lived context has ended, if it has, and so has broken that body.
+func (t *tether) untie(resp *http.Response) (cause error) {
 	if t == nil {
-		return resp, err
+		return nil
 	}
-	if t.stop() && err == nil {
+	if !t.stop() {
+		cause = context.Cause(t.short)
+	}
+	if cause != nil || resp == nil {
+		t.cancel(cause)
+	} else {
 		resp.Body = wrapBody(resp.Body, t.cancel, false)
-		return resp, nil
 	}
-	t.cancel(nil)
-	if err == nil { // the headers came, but too late to save the body
-		resp.Body.Close()
-		err = context.Canceled
-	}
-	if limit.Err(t.short) != nil && errtree.Is(err, context.Canceled) {
-		err = context.Cause(t.short) // a timeout must not pass for a cancellation
-	}
-	return nil, err
+	return cause
 }
 
 // connState is what the last request has shown about its connection, which
@@ -130,7 +148,7 @@ func (c *connState) observe(resp *http.Response, err error) {
 	switch {
 	case resp != nil && resp.StatusCode == http.StatusMisdirectedRequest:
 		*c = connMisdirected
-	case err != nil && *c != connRetired && timedOut(err) && !recognize.NeverSent(err):
+	case err != nil && *c != connRetired && inspect.Of(err).Timeout() && !recognize.NeverSent(err):
 		*c = connSilent
 	}
 }

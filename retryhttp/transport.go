@@ -24,6 +24,7 @@ package retryhttp
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -142,6 +143,16 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 // CloseIdleConnections passes the call on to Base, if that has the method.
 func (t *Transport) CloseIdleConnections() {
 	(&http.Client{Transport: t.Base}).CloseIdleConnections()
+}
+
+// validate checks the fields that apply to req, so that a mistake runs no hook.
+func (t *Transport) validate(req *http.Request) (err error) {
+	if h := t.Hedger; t.StallTimeout < 0 {
+		err = fmt.Errorf("%w: StallTimeout is %v; want 0 or more", retry.ErrInvalidPolicy, t.StallTimeout)
+	} else if t.hedges(req) && !(h.Extra >= 0 && h.Extra <= 1 && h.After >= 0) {
+		_, err = retryhedge.Do(req.Context(), h, func(context.Context) (bool, error) { return false, nil }) // for its words
+	}
+	return err
 }
 
 func (t *Transport) base() http.RoundTripper {
