@@ -32,7 +32,9 @@ func TestSIGTERMEndsTheWaitsAndThenTheRunningRequests(t *testing.T) {
 				p.Terminate()
 			}
 
-			assert.Regexp(t, `(?m)^prices: \d+ calls, 0 retries: `+tt.want, p.Exits(0))
+			output := p.Exits(0)
+			assert.Regexp(t, `(?m)^prices: \d+ calls, 0 retries: `+tt.want, output)
+			assert.NotContains(t, output, "reason=retry_after", "callers may retry on another instance")
 		})
 	}
 }
