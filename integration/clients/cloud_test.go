@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"cloud.google.com/go/auth"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
@@ -58,13 +59,20 @@ func TestOAuth2(t *testing.T) {
 func TestOAuth2WithASignedToken(t *testing.T) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	require.NoError(t, err)
-	eachExchange(t, func(t *testing.T, server *httptest.Server) error {
-		config := jwt.Config{TokenURL: server.URL, PrivateKey: pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})}
-		return errOf(config.TokenSource(context.WithValue(t.Context(), oauth2.HTTPClient, server.Client())).Token())
-	}, map[string]exchange{
+	keyFile := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
+	exchanges := map[string]exchange{
 		"outage":  {status: 400, body: `{"error": "internal_failure"}`, class: transient},
 		"refusal": {status: 400, body: `{"error": "invalid_grant", "error_description": "no internal_failure"}`, class: permanent},
-	})
+	}
+	eachExchange(t, func(t *testing.T, server *httptest.Server) error {
+		config := jwt.Config{TokenURL: server.URL, PrivateKey: keyFile}
+		return errOf(config.TokenSource(context.WithValue(t.Context(), oauth2.HTTPClient, server.Client())).Token())
+	}, exchanges)
+	eachExchange(t, func(t *testing.T, server *httptest.Server) error {
+		provider, err := auth.New2LOTokenProvider(&auth.Options2LO{Email: "test", TokenURL: server.URL, PrivateKey: keyFile, Client: server.Client()})
+		require.NoError(t, err)
+		return errOf(provider.Token(t.Context()))
+	}, exchanges)
 }
 
 func TestGoogleREST(t *testing.T) {

@@ -82,6 +82,12 @@ func TestConnectConnectionThatIsReset(t *testing.T) {
 	judged(t, dropped, "", callConnect(t, server))
 }
 
+// The clients of older versions make this error when a stream is cut.
+func TestConnectIncompleteMessage(t *testing.T) {
+	cut := connect.NewError(connect.CodeInvalidArgument, errors.New("protocol error: incomplete envelope: unexpected EOF"))
+	judged(t, dropped, "invalid_argument", cut)
+}
+
 func TestConnectRequestThatCannotBeMarshalled(t *testing.T) {
 	server := answering(t, nil)
 	client := connect.NewClient[message, message](server.Client(), server.URL+"/test.Service/Call")

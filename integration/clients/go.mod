@@ -3,6 +3,7 @@ module github.com/retry/retry/integration/clients
 go 1.26.0
 
 require (
+	cloud.google.com/go/auth v0.24.7
 	cloud.google.com/go/spanner v1.96.2
 	cloud.google.com/go/storage v1.72.0
 	connectrpc.com/connect v1.21.1
@@ -51,7 +52,6 @@ require (
 require (
 	cel.dev/expr v0.25.3 // indirect
 	cloud.google.com/go v0.123.0 // indirect
-	cloud.google.com/go/auth v0.24.7 // indirect
 	cloud.google.com/go/auth/oauth2adapt v0.3.1 // indirect
 	cloud.google.com/go/compute/metadata v0.10.0 // indirect
 	cloud.google.com/go/iam v1.15.1 // indirect

@@ -38,7 +38,7 @@ func TestMariaDB(t *testing.T) {
 	}
 	for class, errs := range map[retry.Class][]error{
 		permanent: {
-			do("UPDATE t SET name = 'x'"), do("SIGNAL SQLSTATE 'HY000'"), open("wrong").Ping(),
+			do("UPDATE t SET name = 'x'"), do("SIGNAL SQLSTATE 'HY000'"), do("SIGNAL SQLSTATE '45001'"), open("wrong").Ping(),
 			do("INSERT INTO t (id) VALUES (1)"), do("INSERT INTO t (id) VALUES (1000)"), do("INSERT INTO t (id) VALUES (3, 4)"),
 			do("INSERT INTO t (id, name) VALUES (3, NULL)"), do("INSERT INTO t (id, name) VALUES (3, 'xx')"),
 			do("INSERT INTO t (id, parent) VALUES (3, 9)"), do("DELETE FROM t WHERE id = 1"), do("INSERT INTO t (id) VALUES (1/0)"),

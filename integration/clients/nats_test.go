@@ -65,6 +65,9 @@ func TestJetStream(t *testing.T) {
 	judged(t, permanent, "invalid key", errOf(bucket.Get(ctx, "a b")))
 	judged(t, transient, "wrong last sequence", errOf(bucket.Update(ctx, "key", nil, revision+1)))
 
+	// This takes a cluster.
+	judged(t, transient, "", &jetstream.APIError{Code: 409, ErrorCode: 10158, Description: "duplicate message id is in process"})
+
 	older, err := conn.JetStream(nats.MaxWait(time.Minute))
 	require.NoError(t, err)
 	judged(t, permanent, "stream not found", errOf(older.StreamInfo("nonesuch")))

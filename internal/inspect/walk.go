@@ -80,7 +80,7 @@ func (w *walker) isContextEnd(err error) bool {
 // walkHiddenCause reads the cause of an error that has no Unwrap. One that is not
 // certain can help a retry, or say that the work may have taken effect, but ends no loop otherwise.
 func (w *walker) walkHiddenCause(err error, at place, r *Remarks) recognize.Verdict {
-	hidden, certain := recognize.HiddenCause(err)
+	certain, hidden := recognize.HiddenCause(err)
 	at.depth++
 	at.hidden++
 	var inner Remarks

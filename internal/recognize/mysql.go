@@ -52,7 +52,7 @@ func mysqlVerdict(number uint64, state, words string) Verdict {
 		return code(Dropped).with(commitInDoubt)
 	case (number == 4037 || number == 4038 || number == 4042) && strings.Contains(words, "JSON"): // MariaDB's; others use these numbers too
 		return code(Permanent).with(stateFlags(state))
-	case number == 1644 && state == "HY000": // a SIGNAL, as from a trigger
+	case number == 1644 && stateClass(state) == Unknown: // a SIGNAL, as from a trigger
 		return code(Permanent).with(stateFlags(state))
 	}
 	if class := mysqlClass(number); class != Unknown {

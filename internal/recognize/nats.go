@@ -21,6 +21,8 @@ func readJetStream(err error, _ Flags) Verdict {
 		switch number.Uint() {
 		case 10071, 10164: // the stream or the key has changed since it was read
 			return code(Transient)
+		case 10158, 10163: // an earlier message is still being stored
+			return code(Transient)
 		case 10002, 10026, 10027: // limits on an account's resources, on consumers and on streams
 			return code(Overloaded)
 		}

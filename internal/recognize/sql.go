@@ -27,7 +27,7 @@ func stateClass(state string) Class {
 	switch state {
 	case "40003", "08007": // the server itself does not know whether the work took effect
 		return Permanent
-	case "P0001", "P0002", "P0003", "P0004", "45000": // a trigger or a procedure has refused
+	case "P0001", "P0002", "P0003", "P0004": // a trigger or a procedure has refused; MySQL has class 45 for that
 		return Permanent
 	case "42P05": // behind a pooler, the name of a prepared statement is taken on some connections only
 		return Unknown
@@ -39,7 +39,7 @@ func stateClass(state string) Class {
 		return Transient
 	}
 	switch stateGroup(state) {
-	case "0A", "21", "22", "23", "28", "2B", "3D", "3F", "42", "44", "54":
+	case "0A", "21", "22", "23", "28", "2B", "3D", "3F", "42", "44", "45", "54":
 		return Permanent
 	case "53":
 		return Overloaded

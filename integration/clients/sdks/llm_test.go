@@ -13,6 +13,7 @@ import (
 	"github.com/openai/openai-go/v3"
 	openaioption "github.com/openai/openai-go/v3/option"
 	goopenai "github.com/sashabaranov/go-openai"
+	"github.com/stretchr/testify/assert"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/integration/clients/internal/expect"
@@ -117,5 +118,11 @@ func TestLLMRefusal(t *testing.T) {
 				expect.Class(t, tt.class, "", ask(t.Context(), answering(t, tt.status, tt.header, failure(tt.members))))
 			}
 		})
+	}
+}
+
+func TestEmptyErrorsSayNothing(t *testing.T) {
+	for _, err := range []error{&openai.Error{}, (*openai.Error)(nil), &anthropic.Error{}, &goopenai.APIError{}, &goopenai.RequestError{}} {
+		assert.Equal(t, retry.ClassUnknown, retry.Classify(err), "%T", err)
 	}
 }
