@@ -147,7 +147,8 @@ func (r *run[C, T]) fail(ctx context.Context, e entry, err error) {
 // settle sorts what is left in the queue into Failed and Pending.
 func (r *run[C, T]) settle(ctx context.Context, stopped error) {
 	gaveUp, ok := stopped.(*retry.Error)
-	blameless := !ok || ended(ctx, r.Policy.Clock) || gaveUp.Reason == retry.ReasonDeadline || r.overloaded || r.shuttingDown()
+	blameless := !ok || ended(ctx, r.Policy.Clock) || gaveUp.Reason == retry.ReasonDeadline || r.overloaded || r.shuttingDown() ||
+		sentAwayByBusyServer(gaveUp)
 
 	slices.SortFunc(r.queue.entries, func(a, b entry) int { return cmp.Compare(a.index, b.index) })
 	for _, e := range r.queue.entries {

@@ -60,6 +60,17 @@ func TestAThrottledOrShutDownClient(t *testing.T) {
 	}
 }
 
+func TestAThrottleParksNoItemThatABusyServerSentAway(t *testing.T) {
+	for want, failure := range map[string]error{"//ab": errBusy, "/a1/b": errFlaky} {
+		for _, limits := range []retry.Policy{{MaxRetryAfter: time.Minute}, {Budget: time.Minute}} {
+			j, _, _ := scripted(faults{"a": {gaveUpOn(retry.ReasonThrottled, retry.WithRetryAfter(failure, 5*time.Minute))}})
+			j.Policy.MaxRetryAfter, j.Policy.Budget = limits.MaxRetryAfter, limits.Budget
+			report, _ := j.Run(t.Context(), []string{"a", "b"})
+			assert.Equal(t, want, summary(report))
+		}
+	}
+}
+
 func TestAClassifierSeesAThrottledClientAsOverloaded(t *testing.T) {
 	throttled := gaveUpOn(retry.ReasonThrottled, errFlaky)
 	for want, classify := range map[string]retry.Classifier{

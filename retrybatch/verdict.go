@@ -116,3 +116,17 @@ func blamesSession(err error) bool {
 		return false
 	})
 }
+
+// sentAwayByBusyServer reports whether the job ended because an overloaded server
+// asked a throttled client for too long a wait. Without the Throttle that would
+// have cost no item, so it must not with one.
+func sentAwayByBusyServer(gaveUp *retry.Error) bool {
+	if gaveUp.Reason != retry.ReasonRetryAfter && gaveUp.Reason != retry.ReasonBudget {
+		return false
+	}
+	return errtree.Any(gaveUp.Err, func(part error) bool {
+		inner, ok := part.(*retry.Error)
+		return ok && inner.Reason == retry.ReasonThrottled &&
+			inspect.Of(inner).Hint > 0 && retry.Classify(inner.Err) == retry.ClassOverloaded
+	})
+}
