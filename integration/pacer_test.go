@@ -3,6 +3,7 @@ package integration_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -94,24 +95,25 @@ func BenchmarkLimitReq(b *testing.B) {
 				}
 				lost, log := workThrough(startLimitReq(b, rate), p, calls)
 
-				// Towards the end too few calls are left to use the quota.
-				var accepted, refused float64
-				var took time.Duration
-				for _, r := range log {
-					if accepted >= 0.9*calls {
-						break
-					}
-					if took = r.At.Sub(log[0].At); r.Status == http.StatusOK {
-						accepted++
-					} else {
-						refused++
-					}
-				}
+				log = log[:len(log)*9/10] // towards the end too few calls are left to use the quota
+				took := log[len(log)-1].At.Sub(log[0].At)
+				settled := slices.IndexFunc(log, func(r servers.Request) bool { return r.At.Sub(log[0].At) >= 5*time.Second })
 				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(100*accepted/(rate*took.Seconds()), "%-used")
-				b.ReportMetric(100*refused/(accepted+refused), "%-refused")
+				b.ReportMetric(100*float64(len(log))*(1-refusedShare(log))/(rate*took.Seconds()), "%-used")
+				b.ReportMetric(100*refusedShare(log), "%-refused")
+				b.ReportMetric(100*refusedShare(log[settled:]), "%-refused-after-5s")
 				b.ReportMetric(float64(lost), "calls-lost")
 			}
 		})
 	}
+}
+
+func refusedShare(log []servers.Request) float64 {
+	refused := 0
+	for _, r := range log {
+		if r.Status == http.StatusTooManyRequests {
+			refused++
+		}
+	}
+	return float64(refused) / float64(len(log))
 }

@@ -78,3 +78,11 @@ func TestPostThatOnlyWaitedForAPacerHasAKnownOutcome(t *testing.T) {
 		})
 	}
 }
+
+func TestResumedBodyTakesOneSlotForEachRequest(t *testing.T) {
+	s := protocol(1).serveResuming(t, cutAfter(1000, file), cutAfter(1000, file), file)
+	s.transport.Policy.Pacer, s.transport.Policy.Backoff = pacerOn(t, s.clock), retry.Fixed(0)
+	assert.True(t, s.get(t) == answer{200, content})
+	assert.EqualValues(t, 3, s.requests.Load())
+	assert.Equal(t, 3*20*time.Millisecond, s.clock.Elapsed())
+}
