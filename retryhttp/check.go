@@ -13,7 +13,7 @@ import (
 
 const maxPreviewBytes = 1 << 20
 
-// It is permanent so that a Check which passes it on makes the response an answer.
+// It is permanent so that a Check which passes it on makes the response final.
 var errPreviewTooLong = retry.Permanent(errors.New("retryhttp: Check cannot read more than 1 MiB of a body"))
 
 // preview shows resp to check, and leaves the body as if check had not touched it.
@@ -66,7 +66,7 @@ func (r previewReader) Read(p []byte) (n int, err error) {
 	return n, b.err
 }
 
-// withResponseHint gives Check's error the hint in resp, unless it has its own.
+// withResponseHint gives Check's error the Retry-After of resp, unless it has its own.
 func withResponseHint(err error, resp *http.Response) error {
 	if _, ok := retry.RetryAfter(err); ok {
 		return err

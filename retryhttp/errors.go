@@ -17,7 +17,7 @@ import (
 )
 
 // StatusError is a response with a status of 400 or more. Its text holds the
-// status, and whether the server said not to retry. The zero StatusError has no class and no hint.
+// status, and whether the server said not to retry. The zero StatusError has no class and asks for no wait.
 type StatusError struct {
 	StatusCode int
 	Header     http.Header
@@ -42,24 +42,20 @@ func forbidsRetry(header http.Header) bool {
 // HTTPStatusCode returns the status, from which retry.Classify takes the class.
 func (e *StatusError) HTTPStatusCode() int { return e.StatusCode }
 
-// RetryAfter returns the wait that the headers ask for. The first of these that
-// can be read counts: Retry-After-Ms or X-Ms-Retry-After-Ms; Retry-After; and
-// RateLimit-Reset or X-RateLimit-Reset, if its -Remaining header is 0.
-// "X-Should-Retry: false" raises the result to 5 minutes.
+// RetryAfter returns the wait that Retry-After or a rate-limit header asks for: see
+// https://github.com/retry/retry/blob/main/docs/http.md#retry-after-and-other-hints.
 //
-// It is 0 if there is no hint or its time has passed, and the longest Duration
-// if it is too large to hold. A point in time counts from the response's Date
-// header, or from the system clock if there is none.
+// It is 0 if there is none or its time has passed, and the longest Duration if it is
+// too large to hold. A point in time counts from the Date header, or else from now.
 func (e *StatusError) RetryAfter() time.Duration { return httphint.Wait(e.Header, time.Now()) }
 
 // CheckResponse returns nil for a status below 400, and otherwise an error that
 // wraps a *StatusError. It is for use inside [retry.Policy.Do], where reading the
 // body is retried too. It neither reads nor closes the body.
 //
-// For a request that is not safe to repeat, a 5xx also matches
-// [retry.ErrOutcomeUnknown], and so does any failure after such a request was
-// answered with a redirect. Send such a request through a client from NewClient,
-// with MaxAttempts 1: a plain client's hang-up does not say that the outcome is unknown.
+// For a request that is not safe to repeat, the error also matches [retry.ErrOutcomeUnknown]
+// if the server may have acted, as after a 5xx, a 408 or a redirect. Send such a request
+// through NewClient with MaxAttempts 1: a plain client's network errors do not say that.
 func CheckResponse(resp *http.Response) error {
 	switch {
 	case resp == nil:
@@ -141,7 +137,7 @@ func (timeoutError) Temporary() bool { return true }
 
 // keepTimeout makes err a timeoutError if it wraps a timeout.
 func keepTimeout(err error) error {
-	if gaveUp, _ := err.(*retry.Error); gaveUp != nil && gaveUp.Timeout() || gaveUp == nil && inspect.Of(err).Timeout() {
+	if gaveUp, ok := err.(*retry.Error); ok && gaveUp.Timeout() || !ok && inspect.Of(err).Timeout() {
 		return timeoutError{err}
 	}
 	return err

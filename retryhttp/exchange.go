@@ -29,19 +29,27 @@ type exchange struct {
 	transport *Transport
 	policy    *retry.Policy
 	req       *http.Request
-	body      requestBody
+	stream    *stream        // the request's body, if it has no GetBody
 	resp      *http.Response // of the last attempt, until it is discarded or handed over
 	conn      connState
 
 	last        error // the last attempt's failure, marked with its class
 	late        bool  // its context ended before it did
+	bodySent    bool  // Base has the request's own body, and the duty to close it
 	acted       bool  // the server may have acted on some send
 	actedBefore bool  // on one before the last
 	continuing  bool  // the requests are for the rest of a body
 }
 
-func (x *exchange) run() (*http.Response, error) {
-	defer x.cleanUp() // also after a panic
+func (x *exchange) run() (resp *http.Response, _ error) {
+	defer func() { // also after a panic
+		x.closeResponse()
+		if x.stream != nil {
+			x.stream.finish(resp != nil)
+		} else if hasBody(x.req) && !x.bodySent {
+			x.req.Body.Close()
+		}
+	}()
 	if err := x.transport.validate(x.req); err != nil {
 		return nil, err
 	}
@@ -53,8 +61,7 @@ func (x *exchange) run() (*http.Response, error) {
 	if err == nil || x.endsOnResponse(gaveUp) {
 		return x.handOver()
 	}
-	err = afterRedirects(x.req, err)
-	if gaveUp != nil && gaveUp.Timeout() {
+	if err = afterRedirects(x.req, err); gaveUp != nil && gaveUp.Timeout() {
 		err = timeoutError{err}
 	}
 	return nil, err
@@ -81,13 +88,7 @@ func (x *exchange) handOver() (*http.Response, error) {
 		resp.Body = wrapBody(resp.Body, nil, true)
 	}
 	x.resp = nil
-	x.body.handOver()
 	return resp, nil
-}
-
-func (x *exchange) cleanUp() {
-	x.closeResponse()
-	x.body.close()
 }
 
 func (x *exchange) closeResponse() {
@@ -101,7 +102,7 @@ func (x *exchange) closeResponse() {
 func (x *exchange) onRetry(ctx context.Context, failed retry.Attempt, wait time.Duration) {
 	// If Base has only just begun to read a one-shot body, no attempt can follow,
 	// and the caller will want this response.
-	if x.body.recall() && x.resp != nil {
+	if x.stream.intact(true) && x.resp != nil {
 		discard(ctx, x.resp, x.slack(failed, wait)/2)
 		x.resp = nil
 	}
@@ -124,11 +125,11 @@ func (x *exchange) slack(failed retry.Attempt, wait time.Duration) time.Duration
 
 // attempt sends the request once, and says what the policy should make of it.
 func (x *exchange) attempt(ctx context.Context) error {
-	req, err := x.body.attach(x.req)
+	req, err := x.withBody()
 	if err != nil {
 		return retry.Stop(x.failure(err))
 	}
-	var class retry.Class // if the policy has been asked already
+	var class retry.Class // if the policy has been asked already, so that it is asked only once
 	if rejection, sendErr := x.fetch(ctx, req, x.transport.Check); sendErr == nil {
 		class, err = x.judge(rejection)
 	} else if err = x.failure(sendErr); canceledTheOldWay(x.req) {
@@ -138,10 +139,10 @@ func (x *exchange) attempt(ctx context.Context) error {
 		return nil
 	}
 	x.last = retry.Mark(err, class)
-	if x.body.spent() { // an enclosing loop may go on: it makes a new request, with a new body
+	if !x.stream.intact(false) { // an enclosing loop may go on: it makes a new request, with a new body
 		return retry.Stop(fmt.Errorf("%w (%w)", err, errBodySpent))
 	}
-	return &steer.Failure{Err: err, Class: inspect.Class(class), Unhealthy: errtree.Any(err, isStall)} // so that the classifier is asked once
+	return &steer.Failure{Err: err, Class: inspect.Class(class), Unhealthy: errtree.Is(err, errStalled)}
 }
 
 // judge applies the rules to the response, and to what Check has against it. A

@@ -52,7 +52,8 @@ func (d *dispatch) mayHaveActed(resp *http.Response, err error) bool {
 	case d.answers.Load() > 0:
 		return true
 	}
-	return !(recognize.RefusedOnceConnected(err) || d.settled && d.written.Load() == 0 || errtree.InChain(err, unprocessed))
+	unwritten := d.settled && d.written.Load() == 0
+	return !unwritten && !recognize.RefusedOnceConnected(err) && !errtree.InChain(err, unprocessed)
 }
 
 // finding is what CheckResponse and the next hop of a redirect must know about a
@@ -62,10 +63,10 @@ type finding struct{ safe, acted bool }
 // findingKey names the request, so that another with its context inherits nothing.
 type findingKey struct{ *http.Request }
 
-// attach has findingOf return f for resp, the response to req.
-func (f finding) attach(resp *http.Response, req *http.Request) {
-	if resp.StatusCode >= 300 && !(f.safe && findingOf(resp).safe) {
-		req, resp.Request = cmp.Or(resp.Request, req), new(http.Request)
+// attach has findingOf return f for resp.
+func (f finding) attach(resp *http.Response) {
+	if req := resp.Request; resp.StatusCode >= 300 && (!f.safe || !findingOf(resp).safe) {
+		resp.Request = new(http.Request)
 		*resp.Request = *req.WithContext(context.WithValue(req.Context(), findingKey{resp.Request}, f))
 	}
 }
@@ -244,14 +245,13 @@ func hideBlankKeys(header http.Header) http.Header {
 	return header
 }
 
-// NotSent vouches that the server did not act on a request, so that even a POST
-// may be repeated after err. Use it in a Base that fails before it sends, such as
-// a circuit breaker or a token source, and in a Check that knows the API to have
-// refused the request.
+// NotSent declares that the server did not act on a request, so that even a POST may
+// be repeated after err. Use it in a Base that fails before it sends, such as a circuit
+// breaker or a token source, and in a Check that knows the API to have refused the request.
 //
-// It outranks what the Transport saw on the wire, but proves nothing from inside
-// a joined error, or from inside another request's. It keeps err's text and
-// class, and returns nil for nil.
+// It overrules what the Transport saw on the wire, except that Check cannot speak for a
+// send that Base lost or followed a 303 from. It proves nothing from inside a joined
+// error, or another request's. It keeps err's text and class, and returns nil for nil.
 func NotSent(err error) error {
 	if err == nil {
 		return nil
@@ -267,21 +267,17 @@ func (e *notSentError) Unwrap() error { return e.err }
 // vouchedNotSent reports whether err has a NotSent about req. One beneath the error of
 // another request, such as one that Base or Check made afterwards, is about that.
 func vouchedNotSent(err error, req *http.Request) (vouched bool) {
-	errtree.InChain(err, func(part error) bool {
+	errtree.InChain(err, func(part error) (stop bool) {
+		switch e := part.(type) {
+		case *requestError:
+			return e.method != cmp.Or(req.Method, http.MethodGet) || e.url != req.URL
+		case *url.Error:
+			return !strings.EqualFold(e.Op, cmp.Or(req.Method, http.MethodGet)) || e.URL != req.URL.String()
+		}
 		_, vouched = part.(*notSentError)
-		return vouched || aboutAnother(part, req)
+		return vouched
 	})
 	return vouched
-}
-
-func aboutAnother(err error, req *http.Request) bool {
-	switch e := err.(type) {
-	case *requestError:
-		return e.method != cmp.Or(req.Method, http.MethodGet) || e.url != req.URL
-	case *url.Error:
-		return !strings.EqualFold(e.Op, cmp.Or(req.Method, http.MethodGet)) || e.URL != req.URL.String()
-	}
-	return false
 }
 
 // unprocessed reports whether err itself is one of net/http's ways to say that
@@ -296,7 +292,8 @@ func unprocessed(err error) bool {
 	case "net/http.http2StreamError", "net/http/internal/http2.StreamError", "golang.org/x/net/http2.StreamError":
 		return unprocessedText(err.Error())
 	case ".": // a pointer, as from errors.New and fmt.Errorf
-		return unprocessedText(recognize.PlainText(err)) || closedWhileIdle(err)
+		// The second is "server closed idle connection" as it reads after a reset.
+		return unprocessedText(recognize.PlainText(err)) || t == wrapType && strings.HasPrefix(err.Error(), "readLoopPeekFailLocked: ")
 	}
 	return false
 }
@@ -309,11 +306,6 @@ func unprocessedText(text string) bool {
 	return text == "http2: Transport received Server's graceful shutdown GOAWAY" ||
 		strings.HasPrefix(text, "http2: Transport received GOAWAY from server ErrCode:") ||
 		text == "http: server closed idle connection" // seen before the request was given to the connection
-}
-
-// closedWhileIdle knows "server closed idle connection" as it reads after a reset.
-func closedWhileIdle(err error) bool {
-	return reflect.TypeOf(err) == wrapType && strings.HasPrefix(err.Error(), "readLoopPeekFailLocked: ")
 }
 
 var wrapType = reflect.TypeOf(fmt.Errorf("%w", errors.ErrUnsupported))

@@ -9,25 +9,22 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/errtree"
+	"github.com/retry/retry/internal/inspect"
 )
 
 // Pushback wraps a server's handler so that, in a chain of services, only the one
-// nearest a fault retries. Without it, three services that each make 5 attempts
-// put 125 on the last.
+// nearest a fault retries. Otherwise three services with 5 attempts each put 125 on the last.
 //
-// If a retry loop gives up under the request's context, and next then answers
-// with a 5xx or 429, Pushback adds the header "X-Should-Retry: false", unless
-// next has set that header itself. This module reads it as a hint of 5 minutes:
-// a caller on a request path gives up at once, and its own Pushback passes the
-// word on, while a policy whose MaxRetryAfter allows that wait comes back later.
+// If a retry loop gives up under the request's context, and next then responds with a
+// 5xx or 429, Pushback adds "X-Should-Retry: false", unless next has set that header. See
+// https://github.com/retry/retry/blob/main/docs/overload.md#between-services.
 //
-// Some loops say nothing about the next service's health, and do not count: one
-// that was cancelled, one that met a permanent error such as a cache miss, and
-// one that made a single attempt and met no hint or Throttle. An unknown outcome
-// counts unless the loop was cancelled.
+// A loop does not count if it says nothing about the next service's health: it was
+// cancelled or shut down, met a permanent error such as a cache miss, ended on a poll,
+// or made one attempt and met no Retry-After or Throttle. An unknown outcome counts
+// unless the loop was cancelled or shut down.
 //
-// The ResponseWriter that next gets keeps Flush and Hijack, and works with
-// http.ResponseController.
+// The ResponseWriter that next gets keeps Flush and Hijack, and works with http.ResponseController.
 func Pushback(next http.Handler) http.Handler { return pushbackHandler{next} }
 
 type pushbackHandler struct{ next http.Handler }
@@ -50,24 +47,14 @@ type pushbackWriter struct {
 	gaveUp atomic.Bool
 }
 
+// noteGiveUp records if a caller's retries would only repeat what e's loop has done.
 func (p *pushbackWriter) noteGiveUp(e *retry.Error) {
-	if retriesAreFutile(e) {
+	switch f := inspect.Of(e.Err); {
+	case e.Reason == retry.ReasonCanceled, e.Reason == retry.ReasonShutdown:
+	case !f.OutcomeUnknown && (e.Reason == retry.ReasonPermanent || errtree.Is(e.Err, retry.ErrNotReady)):
+	case f.OutcomeUnknown, e.Attempts > 1, f.Hint > 0, e.Reason == retry.ReasonThrottled:
 		p.gaveUp.Store(true)
 	}
-}
-
-// retriesAreFutile reports whether a caller's retries would only repeat what e's loop has done.
-func retriesAreFutile(e *retry.Error) bool {
-	switch {
-	case e.Reason == retry.ReasonCanceled, e.Reason == retry.ReasonShutdown:
-		return false
-	case errtree.Is(e, retry.ErrOutcomeUnknown):
-		return true
-	case e.Reason == retry.ReasonPermanent, errtree.Is(e, retry.ErrNotReady):
-		return false
-	}
-	_, hinted := retry.RetryAfter(e)
-	return e.Attempts > 1 || hinted || e.Reason == retry.ReasonThrottled
 }
 
 // passBack does for the server's own request what the handler did to its copy.

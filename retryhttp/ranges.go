@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -60,14 +61,6 @@ func encodingOf(resp *http.Response) string {
 		return ""
 	}
 	return encoding
-}
-
-// ifRange returns the value for the header If-Range.
-func (v version) ifRange() string {
-	if v.etag != "" {
-		return v.etag
-	}
-	return v.modified.UTC().Format(http.TimeFormat)
 }
 
 // verify returns ErrChanged unless resp, a 200 or 206, is of this version. It
@@ -153,7 +146,7 @@ func (d *download) rangeRequest() *http.Request {
 		last = strconv.FormatInt(d.end-1, 10)
 	}
 	req.Header.Set("Range", fmt.Sprintf("bytes=%d-%s", d.next, last))
-	req.Header.Set("If-Range", d.version.ifRange())
+	req.Header.Set("If-Range", cmp.Or(d.version.etag, d.version.modified.UTC().Format(http.TimeFormat)))
 	return req
 }
 

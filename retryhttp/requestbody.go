@@ -13,63 +13,20 @@ import (
 
 var errBodySpent = errors.New("the body cannot be sent again without GetBody")
 
-// requestBody gives each attempt the request's body, and sees that it is closed.
-type requestBody struct {
-	// unsent is the request's own body, until Base takes over the duty to close it.
-	unsent io.Closer
-	stream *stream // instead, for a body without GetBody
-}
-
-func newRequestBody(req *http.Request) requestBody {
-	switch {
-	case !hasBody(req):
-		return requestBody{}
-	case req.GetBody == nil:
-		return requestBody{stream: newStream(req.Body)}
-	}
-	return requestBody{unsent: req.Body}
-}
-
-// attach returns req, or a copy, with a body for the next attempt. No two
+// withBody returns the request, or a copy, with a body for the next attempt. No two
 // attempts share a reader: Base may go on reading one after it has returned.
-func (b *requestBody) attach(req *http.Request) (*http.Request, error) {
-	if !hasBody(req) || b.unsent != nil {
-		b.unsent = nil
-		return req, nil
+func (x *exchange) withBody() (_ *http.Request, err error) {
+	if !hasBody(x.req) || x.stream == nil && !x.bodySent {
+		x.bodySent = true
+		return x.req, nil
 	}
-	next := *req
-	var err error
-	if b.stream != nil {
-		next.Body, err = b.stream.lend()
-	} else if next.Body, err = req.GetBody(); err != nil {
+	next := *x.req
+	if x.stream != nil {
+		next.Body, err = x.stream.lend()
+	} else if next.Body, err = x.req.GetBody(); err != nil {
 		err = fmt.Errorf("GetBody: %w", err)
 	}
 	return &next, err
-}
-
-// spent reports whether no further attempt can have the whole body.
-func (b *requestBody) spent() bool { return b.stream != nil && b.stream.spent() }
-
-// recall takes the body back from an attempt that is to be repeated, unless it is spent.
-func (b *requestBody) recall() bool { return b.stream == nil || b.stream.recall() }
-
-// handOver leaves the closing to the attempt that was answered, which may still
-// be sending.
-func (b *requestBody) handOver() {
-	if b.stream != nil {
-		b.stream.giveAway()
-		b.stream = nil
-	}
-}
-
-// close closes the body, unless that is now the duty of Base.
-func (b *requestBody) close() {
-	if b.unsent != nil {
-		b.unsent.Close()
-	}
-	if b.stream != nil {
-		b.stream.close()
-	}
 }
 
 // stream is a request body without GetBody. It is lent to one attempt after another
@@ -87,9 +44,13 @@ type stream struct {
 	given    bool  // no further attempt will come
 }
 
-func newStream(body io.ReadCloser) *stream {
-	s := &stream{source: body, closeSource: sync.OnceValue(body.Close)}
-	if file, ok := body.(*os.File); ok {
+// newStream returns nil unless req has a body and no GetBody.
+func newStream(req *http.Request) *stream {
+	if !hasBody(req) || req.GetBody != nil {
+		return nil
+	}
+	s := &stream{source: req.Body, closeSource: sync.OnceValue(req.Body.Close)}
+	if file, ok := req.Body.(*os.File); ok {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 			if s.start, err = file.Seek(0, io.SeekCurrent); err == nil {
 				s.file = file
@@ -115,34 +76,26 @@ func (s *stream) lend() (io.ReadCloser, error) {
 	return s.borrower, nil
 }
 
-func (s *stream) spent() bool {
+// intact reports whether another attempt can have the whole body. If so, recall ends the present loan.
+func (s *stream) intact(recall bool) bool {
+	if s == nil {
+		return true
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.usedUp()
-}
-
-// recall ends the loan, unless the borrower has begun to use it up.
-func (s *stream) recall() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.usedUp() {
+	if recall && !s.usedUp() {
 		s.borrower = nil
 	}
 	return !s.usedUp()
 }
 
-// close ends the loan and closes the source.
-func (s *stream) close() {
+// finish closes the source. An attempt that got its response may still be sending,
+// so then the source closes with its loan.
+func (s *stream) finish(answered bool) {
 	s.mu.Lock()
-	s.borrower = nil
-	s.mu.Unlock()
-	_ = s.closeSource()
-}
-
-// giveAway has the source closed with the current loan, or now if that is over.
-func (s *stream) giveAway() {
-	s.mu.Lock()
-	s.given = true
+	if s.given = true; !answered {
+		s.borrower = nil
+	}
 	over := s.borrower == nil
 	s.mu.Unlock()
 	if over {

@@ -2,6 +2,7 @@ package retryhttp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -60,7 +61,7 @@ func wrapBody(body io.ReadCloser, release context.CancelCauseFunc, unsafe bool) 
 	return wrapped
 }
 
-// Read keeps an enclosing loop from repeating a POST whose answer broke off.
+// Read keeps an enclosing loop from repeating a POST whose response broke off.
 func (b *responseBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if !b.unsafe || err == nil || err == io.EOF {
@@ -166,13 +167,8 @@ func (b *stallingBody) Close() error {
 	return b.closeSource()
 }
 
-// stallError is how long a response has sent nothing.
-type stallError time.Duration
+var errStalled = errors.New("the response stalled")
 
-func stalled(timeout time.Duration) error { return timeoutError{stallError(timeout)} }
-func isStall(err error) bool              { _, ok := err.(stallError); return ok }
-func (stallError) Unwrap() error          { return os.ErrDeadlineExceeded }
-
-func (e stallError) Error() string {
-	return fmt.Sprintf("the response stalled for %v: %v", time.Duration(e), e.Unwrap())
+func stalled(timeout time.Duration) error {
+	return timeoutError{fmt.Errorf("%w for %v: %w", errStalled, timeout, os.ErrDeadlineExceeded)}
 }

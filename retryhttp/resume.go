@@ -20,7 +20,7 @@ func (t *Transport) resumes(req *http.Request) bool {
 	return t.Resume && isGet(req) && plainRead(req)
 }
 
-// withoutTransparentGzip keeps net/http from decompressing the answer to req,
+// withoutTransparentGzip keeps net/http from decompressing the response to req,
 // which would hide how many of the server's bytes have been read.
 func withoutTransparentGzip(req *http.Request) *http.Request {
 	if req.Header == nil || req.Header.Get("Accept-Encoding") != "" {
@@ -33,7 +33,7 @@ func withoutTransparentGzip(req *http.Request) *http.Request {
 }
 
 // download is a response body that asks for the rest when it breaks. It reads
-// one part after another: the first answer's body, and then each continuation's.
+// one part after another: the first response's body, and then each continuation's.
 type download struct {
 	x      exchange // for continuations; its request's context ends on Close
 	cancel context.CancelFunc
@@ -45,7 +45,7 @@ type download struct {
 	next       int64 // the first byte that the caller has not had
 	end, total int64 // where the body ends, and the resource; may be unknown
 	partEnd    int64 // where part ends; may be unknown
-	framed     bool  // the first answer's end could be told from a break
+	framed     bool  // the first response's end could be told from a break
 	continued  bool  // part is a continuation's
 	partFramed bool
 	partOpen   bool  // part should end at partEnd, but no Content-Length holds it to that
@@ -57,7 +57,7 @@ type download struct {
 	closed bool
 }
 
-// resumable returns the body that the caller gets with resp, the answer that x ended on.
+// resumable returns the body that the caller gets with resp, the response that x ended on.
 func resumable(x *exchange, resp *http.Response) io.ReadCloser {
 	first, ok := spanOf(resp)
 	if !ok || resp.Body == http.NoBody {
@@ -255,7 +255,7 @@ func framed(resp *http.Response) bool {
 	return resp.ProtoMajor > 1 || resp.ContentLength >= 0 || len(resp.TransferEncoding) > 0
 }
 
-// askForRest leaves an answer that fits in d.x.resp, and returns its span.
+// askForRest leaves a response that fits in d.x.resp, and returns its span.
 func (d *download) askForRest(attempt context.Context) (got span, err error) {
 	ctx, cancel := context.WithCancelCause(attempt)
 	defer cancel(nil)

@@ -14,7 +14,7 @@ import (
 	"github.com/retry/retry/internal/recognize"
 )
 
-// fetch sets x.resp to the answer to req, and returns what check, if there is
+// fetch sets x.resp to the response to req, and returns what check, if there is
 // one, has against it. Both happen within the attempt's limits.
 func (x *exchange) fetch(attempt context.Context, req *http.Request, check func(*http.Response) error) (rejection, err error) {
 	req = x.conn.avoid(req, x.transport)
@@ -27,7 +27,7 @@ func (x *exchange) fetch(attempt context.Context, req *http.Request, check func(
 	var sent *dispatch // nil if nothing depends on how far the request got
 	switch {
 	case x.transport.hedges(req):
-		x.resp, err = sendHedged(x.transport, x.policy, req) //nolint:bodyclose // by onRetry, cleanUp or the caller
+		x.resp, err = sendHedged(x.transport, x.policy, req) //nolint:bodyclose // by onRetry, run or the caller
 	case safe && !hasKey(req) && !mayRefuseItself(req, http.StatusPreconditionFailed):
 		x.resp, err = roundTrip(base, req) //nolint:bodyclose // likewise
 	default:
@@ -35,7 +35,7 @@ func (x *exchange) fetch(attempt context.Context, req *http.Request, check func(
 		x.actedBefore = x.acted || sent.resent.Load()
 	}
 	if err == nil && x.resp.StatusCode != http.StatusSwitchingProtocols {
-		finding{safe, x.acted || sent != nil && sent.mayHaveActed(x.resp, nil)}.attach(x.resp, req)
+		finding{safe, x.acted || sent != nil && sent.mayHaveActed(x.resp, nil)}.attach(x.resp)
 		x.resp.Body = watchForStalls(x.resp.Body, x.transport.StallTimeout)
 		if check != nil {
 			rejection = preview(x.resp, check)
@@ -143,7 +143,7 @@ const (
 	connRetired               // the request had Close set, so no other will use it
 )
 
-// observe takes in the outcome of a request, or of a read of its answer.
+// observe takes in the outcome of a request, or of a read of its response.
 func (c *connState) observe(resp *http.Response, err error) {
 	switch {
 	case resp != nil && resp.StatusCode == http.StatusMisdirectedRequest:
