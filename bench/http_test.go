@@ -8,12 +8,14 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
 	"github.com/stretchr/testify/require"
 
+	"github.com/retry/retry"
 	"github.com/retry/retry/retryhttp"
 )
 
@@ -118,6 +120,33 @@ func BenchmarkUpload(b *testing.B) {
 			require.NoError(b, err)
 			send(b, client.Do, req)
 		})
+	})
+}
+
+// BenchmarkUploadAgain sends a file of 64 MiB twice, as the first response is a 503.
+// Its bytes per operation show whether the file is buffered.
+func BenchmarkUploadAgain(b *testing.B) {
+	const size = 64 << 20
+	path := filepath.Join(b.TempDir(), "payload")
+	require.NoError(b, os.WriteFile(path, make([]byte, size), 0o600))
+	var requests atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if n, err := io.Copy(io.Discard, req.Body); err != nil || n != size {
+			w.WriteHeader(http.StatusBadRequest)
+		} else if requests.Add(1)%2 == 1 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	defer server.Close()
+	client := &http.Client{Transport: &retryhttp.Transport{Base: server.Client().Transport, Policy: retry.Policy{Backoff: retry.Fixed(0)}}}
+
+	timeTransfers(b, func() {
+		file, err := os.Open(path)
+		require.NoError(b, err)
+		req, err := http.NewRequest(http.MethodPut, server.URL, file)
+		require.NoError(b, err)
+		req.ContentLength = size
+		send(b, client.Do, req)
 	})
 }
 

@@ -61,14 +61,16 @@ func putFile(ctx context.Context, url, path string) (*http.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPut, url, nil)
+	file, err := os.Open(path) // the client closes it
 	if err != nil {
 		return nil, err
 	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPut, url, file)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
 	req.ContentLength = info.Size()
-	req.GetBody = func() (io.ReadCloser, error) { return os.Open(path) }
-	req.Body, err = req.GetBody()
-	return req, err
+	return req, nil
 }
 
 func TestHTTPFileIsReplayed(t *testing.T) {

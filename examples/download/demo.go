@@ -11,7 +11,7 @@ import (
 
 func demoFile() []byte { return bytes.Repeat([]byte("retry, resume.\r\n"), 512<<10) } // 8 MiB
 
-// startDemoServer serves demoFile badly: each answer breaks off after 2 MiB, the
+// startDemoServer serves demoFile badly: each response breaks off after 2 MiB, the
 // second is a 503, and the third stalls before it breaks.
 func startDemoServer() *httptest.Server {
 	file := demoFile()
