@@ -68,12 +68,12 @@ func TestWhatOnlyWaitedForAPacerNeitherStartsNorIsParked(t *testing.T) {
 			story, report string
 		}{
 			"Open":    {true, 10 * time.Millisecond, "", "//abc"},
-			"an item": {false, 30 * time.Millisecond, "(a)", "a//bc"},
+			"an item": {false, 30 * time.Millisecond, "(a", "a//bc"},
 		} {
 			t.Run(reason.String()+"/"+name, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					j, story, _ := scripted(nil)
-					j.Policy.Clock = nil
+					j.Policy.Clock, j.Close = nil, nil // Close would write to the story from another goroutine
 					if tt.pacesOpen {
 						j.Policy.Pacer = pacerOn(nil)
 					} else {
