@@ -265,7 +265,7 @@ func TestHTTP2FromXNetDoesNotResendAPostAfterAProtocolError(t *testing.T) {
 		var applied atomic.Int32
 		server := resetOnce(t, &applied)
 		base := &http.Transport{TLSClientConfig: server.Client().Transport.(*http.Transport).TLSClientConfig.Clone()}
-		_, err := http2.ConfigureTransports(base)
+		_, err := http2.ConfigureTransports(base) //nolint:staticcheck // it is the only way to swap in this HTTP/2
 		require.NoError(t, err)
 		transport := &retryhttp.Transport{Base: base, Policy: instant()}
 		if tt.wrapped {

@@ -161,6 +161,7 @@ func TestLoserThatAnswersAnywayIsClosed(t *testing.T) {
 	})
 }
 
+//nolint:bodyclose // the transport closes them
 func TestHedgedAttemptKeepsTheLongestRetryAfter(t *testing.T) {
 	refusal := func(seconds string) func() (*http.Response, error) {
 		return func() (*http.Response, error) {
