@@ -34,7 +34,8 @@ func drain(stream interface {
 	Err() error
 	Close() error
 }) error {
-	for stream.Next() { //nolint:revive // only the end matters
+	for stream.Next() {
+		continue // only the end matters
 	}
 	_ = stream.Close()
 	return stream.Err()
