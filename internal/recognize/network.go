@@ -20,12 +20,8 @@ func readMissingAddress(_ error, _ string, above Flags) Verdict {
 
 func networkType(t errorType) reader {
 	switch {
-	case t.is("net", "OpError"):
-		return readOpError
 	case t.is("net", "DNSError"):
 		return readDNSError
-	case t.is("net/url", "Error"):
-		return readURLError
 	case t.is("net", "AddrError"), t.is("net", "ParseError"), t.is("net", "InvalidAddrError"), t.is("net", "UnknownNetworkError"),
 		t.is("net/url", "EscapeError"), t.is("net/url", "InvalidHostError"),
 		t.pkg == "net/netip": // its only errors are about malformed addresses
@@ -34,8 +30,8 @@ func networkType(t errorType) reader {
 	return nil
 }
 
-func readOpError(err error, _ Flags) Verdict {
-	switch err.(*net.OpError).Op {
+func opVerdict(err *net.OpError) Verdict {
+	switch err.Op {
 	case "dial", "proxyconnect":
 		return cause(Transient).with(Dial)
 	case "read", "write":
@@ -51,8 +47,8 @@ func readDNSError(err error, _ Flags) Verdict {
 	return cause(Transient).with(Dial) // also "no such host": a name may appear when its service starts
 }
 
-func readURLError(err error, _ Flags) Verdict {
-	if err.(*url.Error).Op == "parse" {
+func urlVerdict(err *url.Error) Verdict {
+	if err.Op == "parse" {
 		return cause(Permanent).with(Transport)
 	}
 	return Verdict{Flags: httpRequest | Transport}
@@ -61,7 +57,7 @@ func readURLError(err error, _ Flags) Verdict {
 type timeouter interface{ Timeout() bool }
 
 func timeoutMethod(t errorType) reader {
-	if !implements[timeouter](t) || onlyForwards(t) || t.is("syscall", "Errno") { // whose own reader asks
+	if !implements[timeouter](t) || t.is("syscall", "Errno") { // whose own reader asks
 		return nil
 	}
 	return func(err error, _ Flags) Verdict {
@@ -70,9 +66,4 @@ func timeoutMethod(t errorType) reader {
 		}
 		return Verdict{}
 	}
-}
-
-// onlyForwards knows the wrappers whose Timeout asks what they wrap, which gets its own turn.
-func onlyForwards(t errorType) bool {
-	return t.is("net", "OpError") || t.is("net/url", "Error") || t.is("os", "SyscallError")
 }

@@ -8,6 +8,9 @@ package recognize
 
 import (
 	"maps"
+	"net"
+	"net/url"
+	"os"
 	"reflect"
 	"sync/atomic"
 )
@@ -17,9 +20,23 @@ import (
 // that it does not expect, which ends the reading of that one error with what is known so far.
 type reader func(err error, above Flags) Verdict
 
-// Read judges err itself, which must not be nil, and not what it wraps. above is
+// Read judges err itself, which must not be nil or a nil pointer, and not what it wraps. above is
 // zero at the top of a tree, and otherwise comes from [Verdict.Beneath].
-func Read(err error, above Flags) (v Verdict) {
+func Read(err error, above Flags) Verdict {
+	// The wrappers of a network error are the most common, and need no look in the table. Its
+	// general rules would be wrong for them too: their Timeout only asks what they wrap.
+	switch e := err.(type) {
+	case *url.Error:
+		return urlVerdict(e)
+	case *net.OpError:
+		return opVerdict(e)
+	case *os.SyscallError:
+		return Verdict{}
+	}
+	return readByTable(err, above)
+}
+
+func readByTable(err error, above Flags) (v Verdict) {
 	t := reflect.TypeOf(err)
 	if t == plainType {
 		return readPlain(err, above).with(MayMatch)
