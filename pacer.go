@@ -27,7 +27,7 @@ type Pacer struct {
 // It is an interface so that the linker drops that code, and package pace, from a
 // program that never calls NewPacer.
 type slots interface {
-	join(clock Clock) *slotWaiter
+	join(clock Clock, urgent bool) *slotWaiter
 	check(w *slotWaiter) (until time.Duration)
 	stepAside(w *slotWaiter)
 	leave(w *slotWaiter, going bool)

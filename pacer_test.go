@@ -134,6 +134,63 @@ func TestStrayRefusalsDelayNobody(t *testing.T) {
 	}
 }
 
+// Refusals come back long before successes, so at first they are all that the Pacer sees.
+func TestStrayRefusalsAmongSlowCallsDelayNobody(t *testing.T) {
+	for name, gap := range map[string]time.Duration{"steady arrivals": 5 * ms, "a fan-out": time.Microsecond} {
+		for _, oneIn := range []int{10, 100} {
+			synctest.Test(t, func(t *testing.T) {
+				p := retry.Policy{Pacer: retry.NewPacer(), Jitter: retry.NoJitter()}
+				var calls sync.WaitGroup
+				var delayed atomic.Int64
+				for i := range 2000 {
+					calls.Go(func() {
+						start, fn, want := time.Now(), taking(10*sec, nil), 10*sec
+						if i%oneIn == 0 {
+							fn, want = refusedThen(fn), want+10*ms+sec
+						}
+						assert.NoError(t, p.Do(t.Context(), fn))
+						if time.Since(start) != want {
+							delayed.Add(1)
+						}
+					})
+					time.Sleep(gap)
+				}
+				calls.Wait()
+				assert.Zero(t, delayed.Load(), "%s, one in %d refused", name, oneIn)
+			})
+		}
+	}
+}
+
+// refusedThen is refused after 10 ms, and runs retried from then on.
+func refusedThen(retried func(context.Context) error) func(context.Context) error {
+	next := taking(10*ms, errTooOften)
+	return func(ctx context.Context) error {
+		fn := next
+		next = retried
+		return fn(ctx)
+	}
+}
+
+// The first refusals to come back may be far apart, and not yet turn the Pacer on.
+func TestFloodInAnyOrderEmptiesNoThrottle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := retry.Policy{Pacer: retry.NewPacer(), Throttle: retry.NewThrottle(10, 0.1)}
+		var calls sync.WaitGroup
+		for _, place := range seeded(1).Perm(200) {
+			calls.Go(func() {
+				slowly := taking(time.Duration(place)*ms, nil)
+				fn := refusedThen(succeed)
+				assert.NoError(t, p.Do(t.Context(), func(ctx context.Context) error { _ = slowly(ctx); return fn(ctx) }))
+			})
+			synctest.Wait()
+		}
+		time.Sleep(300 * ms)
+		assert.NotZero(t, p.Pacer.Rate())
+		calls.Wait()
+	})
+}
+
 func TestRetryAfterOfADayFreezesNobodyElse(t *testing.T) {
 	for name, build := range map[string]func(retry.Clock) *retry.Pacer{
 		"off": func(retry.Clock) *retry.Pacer { return retry.NewPacer() }, "on": flood,
@@ -218,6 +275,43 @@ func TestWorkersWithAThrottleLoseNothingToARateLimit(t *testing.T) {
 			assert.Less(t, refused, workers*callsEach/20)
 		})
 	}
+}
+
+// The Throttle's line moves only as its retries end, and the Pacer's queue is 20 s long.
+func TestWorkersWithAThrottleLoseNothingToAnOutageUnderARateLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const workers, callsEach, perSecond = 200, 6, 10
+		p := retry.Policy{Pacer: retry.NewPacer(), Throttle: retry.NewThrottle(10, 0.1), ThrottleWait: 30 * sec, Jitter: retry.NoJitter()}
+		var mu sync.Mutex
+		start, inSecond := time.Now(), map[time.Duration]int{}
+		request := func(context.Context) error {
+			defer time.Sleep(100 * ms)
+			mu.Lock()
+			defer mu.Unlock()
+			second := time.Since(start) / sec
+			if second >= 40 && second < 55 {
+				return errFlaky
+			}
+			if inSecond[second]++; inSecond[second] > perSecond {
+				return errTooOften
+			}
+			return nil
+		}
+		var running sync.WaitGroup
+		var lost atomic.Int64
+		for i := range workers {
+			running.Go(func() {
+				time.Sleep(time.Duration(i) * time.Microsecond)
+				for range callsEach {
+					if p.Do(t.Context(), request) != nil {
+						lost.Add(1)
+					}
+				}
+			})
+		}
+		running.Wait()
+		assert.Zero(t, lost.Load())
+	})
 }
 
 func TestTenThousandWaitersLeaveNothingBehind(t *testing.T) {

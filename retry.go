@@ -59,9 +59,13 @@ func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
 		return invalid(errors.New("fn is nil"))
 	}
 	if p.Clock != nil || p.OnSuccess != nil || p.hasAttemptHooks() || p.Pacer.on() || ctx.Err() != nil {
-		return p.loop(ctx, fn, instantOn(p.Clock), nil)
+		return p.loop(ctx, fn, instantOn(p.Clock), nil, 0)
 	}
 	start := time.Since(systemOrigin)
+	var number int64
+	if p.Pacer != nil {
+		number = p.Pacer.control.Start()
+	}
 	var err error
 	if p.AttemptTimeout == 0 && p.Budget == 0 {
 		err = fn(ctx) // as try would, but the call shows in BenchmarkFirstTry
@@ -69,7 +73,7 @@ func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
 		err = p.try(ctx, fn, 0)
 	}
 	if err != nil {
-		return p.loop(ctx, fn, instant{system: start}, err)
+		return p.loop(ctx, fn, instant{system: start}, err, number)
 	}
 	p.Throttle.succeeded()
 	if p.Pacer != nil {
@@ -79,11 +83,13 @@ func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
 }
 
 // loop is the one loop: try, classify, decide, notify, wait. firstErr is the
-// failure of the first attempt, or nil if that has yet to be made.
-func (p *Policy) loop(ctx context.Context, fn func(context.Context) error, start instant, firstErr error) error {
+// failure of the first attempt, or nil if that has yet to be made, and number is
+// what the Pacer gave it.
+func (p *Policy) loop(ctx context.Context, fn func(context.Context) error, start instant, firstErr error, number int64) error {
 	var c call
 	c.Policy, c.watch.clock, c.watch.start = *p, p.Clock, start
 	if firstErr != nil {
+		c.pacing.number = number
 		c.countAttempt()
 		c.record(ctx, firstErr)
 	} else if reason := c.begin(ctx, fn); reason != 0 {

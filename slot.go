@@ -16,22 +16,32 @@ import (
 
 // pacing is where a call stands with its Pacer.
 type pacing struct {
-	refused bool // the last attempt met a rate limit
-	repeat  bool // the running attempt is the retry of such a one, and so is no news
+	refused bool  // the last attempt met a rate limit
+	repeat  bool  // the running attempt is the retry of such a one, and so is no news
+	number  int64 // of the running attempt, among all that share the Pacer
 }
 
 // waitForSlot returns when an attempt may start, or the reason why none will.
-func (c *call) waitForSlot(ctx context.Context) (reason Reason) {
-	if !c.Pacer.on() || c.attempts == 0 && isReplay(ctx) {
-		c.pacing.repeat = c.pacing.refused
+func (c *call) waitForSlot(ctx context.Context) Reason {
+	if c.Pacer == nil || c.attempts == 0 && isReplay(ctx) {
 		return 0
 	}
-	if w := c.Pacer.slots.join(c.Clock); w != nil {
-		reason = c.waitInQueue(ctx, w)
+	c.pacing.repeat = c.pacing.refused
+	if c.Pacer.on() {
+		// A retry that came through a Throttle's line goes first. That line moves only as
+		// such retries end, so at the back they would hold it up until its waiters gave up.
+		if w := c.Pacer.slots.join(c.Clock, c.hasTurn()); w != nil {
+			if reason := c.waitInQueue(ctx, w); reason != 0 {
+				return reason
+			}
+		}
+		c.watch.read()
+		c.pacing.repeat = c.pacing.refused && c.Pacer.slots.repeats(c.Clock, c.ran())
 	}
-	c.watch.read()
-	c.pacing.repeat = c.pacing.refused && c.Pacer.slots.repeats(c.Clock, c.ran())
-	return reason
+	if !c.pacing.repeat {
+		c.pacing.number = c.Pacer.control.Start()
+	}
+	return 0
 }
 
 func (c *call) waitInQueue(ctx context.Context, w *slotWaiter) Reason {
@@ -104,7 +114,7 @@ func (c *call) tellPacer(ctx context.Context, refused bool) {
 	c.pacing.refused = refused
 	if refused || c.Pacer.on() {
 		c.watch.read()
-		c.Pacer.slots.record(c.Clock, c.ran(), pace.Outcome{Refused: refused, Hint: c.hint, Repeat: c.pacing.repeat})
+		c.Pacer.slots.record(c.Clock, c.ran(), pace.Outcome{Number: c.pacing.number, Refused: refused, Hint: c.hint, Repeat: c.pacing.repeat})
 	} else if !c.pacing.repeat {
 		c.Pacer.control.Pass()
 	}
@@ -129,7 +139,8 @@ func (c *call) metRateLimit(f *inspect.Facts) bool {
 }
 
 // heldToRate reports whether the Pacer keeps the coming retry from adding load.
-func (c *call) heldToRate() bool { return c.pacing.refused && c.Pacer.on() }
+// It does not wait for the Pacer to be sure, as a flood would empty the Throttle by then.
+func (c *call) heldToRate() bool { return c.pacing.refused && c.Pacer.control.Flooded() }
 
 func isReplay(ctx context.Context) bool {
 	_, ok := ctx.(steer.Replaying)

@@ -72,6 +72,17 @@ func TestAttemptsGoEvenlySpacedAndInOrder(t *testing.T) {
 	})
 }
 
+func TestRetryThatCameThroughAThrottlesLineGoesFirst(t *testing.T) {
+	for throttleWait, second := range map[time.Duration]time.Duration{0: 4 * firstGap, minute: 2 * firstGap} {
+		synctest.Test(t, func(t *testing.T) {
+			p := retry.Policy{Pacer: flood(nil), Backoff: retry.Fixed(0), Throttle: retry.NewThrottle(1, 0), ThrottleWait: throttleWait}
+			retried, _, last := startCall(t.Context(), p, errFlaky), startCall(t.Context(), p), startCall(t.Context(), p)
+			assert.Equal(t, durations{firstGap, second}, retried.wait().starts)
+			assert.NoError(t, last.wait().err)
+		})
+	}
+}
+
 func TestRetriesAndPollsArePacedAfterTheirBackoff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := retry.Policy{Pacer: flood(nil), Backoff: retry.Steps{ms, ms, 100 * ms}, Jitter: retry.NoJitter()}

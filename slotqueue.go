@@ -15,27 +15,33 @@ import (
 type slotQueue struct {
 	mu      sync.Mutex
 	control *pace.Controller
-	waiters list.List // of *slotWaiter
-	clock   Clock     // the last caller's, as Rate has none of its own
+	clock   Clock // the last caller's, as Rate has none of its own
+
+	urgent, others list.List // of *slotWaiter
 }
 
 type slotWaiter struct {
 	clock Clock
 	wake  chan struct{} // it has become the head, or its slot has moved
+	list  *list.List
 	place *list.Element // nil once it has left
 	aside bool          // it keeps its place, but others may pass until its next check
 }
 
 // join returns a place in the queue, or nil for an attempt that may go at once.
-func (q *slotQueue) join(clock Clock) *slotWaiter {
+// An urgent one goes ahead of all that are not.
+func (q *slotQueue) join(clock Clock, urgent bool) *slotWaiter {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if now := q.tick(clock); q.waiters.Len() == 0 && q.control.Until(now) <= 0 {
+	if now := q.tick(clock); q.empty() && q.control.Until(now) <= 0 {
 		q.control.Take(now, false)
 		return nil
 	}
-	w := &slotWaiter{clock: clock, wake: make(chan struct{}, 1)}
-	w.place = q.waiters.PushBack(w)
+	w := &slotWaiter{clock: clock, wake: make(chan struct{}, 1), list: &q.others}
+	if urgent {
+		w.list = &q.urgent
+	}
+	w.place = w.list.PushBack(w)
 	return w
 }
 
@@ -112,16 +118,20 @@ func (q *slotQueue) tick(clock Clock) (now time.Time) {
 	} else {
 		now = clock.Now()
 	}
-	if q.waiters.Len() == 0 {
+	if q.empty() {
 		q.control.Idle(now)
 	}
 	return now
 }
 
+func (q *slotQueue) empty() bool { return q.urgent.Len()+q.others.Len() == 0 }
+
 func (q *slotQueue) head() *slotWaiter {
-	for place := q.waiters.Front(); place != nil; place = place.Next() {
-		if w := place.Value.(*slotWaiter); !w.aside {
-			return w
+	for _, waiters := range [...]*list.List{&q.urgent, &q.others} {
+		for place := waiters.Front(); place != nil; place = place.Next() {
+			if w := place.Value.(*slotWaiter); !w.aside {
+				return w
+			}
 		}
 	}
 	return nil
@@ -129,7 +139,7 @@ func (q *slotQueue) head() *slotWaiter {
 
 func (q *slotQueue) remove(w *slotWaiter) {
 	wasHead := w == q.head()
-	q.waiters.Remove(w.place)
+	w.list.Remove(w.place)
 	if w.place = nil; wasHead {
 		q.wakeHead()
 	}

@@ -152,16 +152,12 @@ func TestRetryThatEndsInThePacerLeavesTheTokensAsTheyWere(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
-			time.AfterFunc(1100*ms, cancel)
+			defer cancel()
 			p, before := waiting(tt.throttle, tt.wait), tt.throttle.Tokens()
 			p.Pacer = retry.NewPacer()
 			e := gaveUp(t, p.Do(ctx, func(context.Context) error {
-				others := retry.Policy{Pacer: p.Pacer}
-				failOnce(others, 10, errTooOften)
-				for range 1000 {
-					go func() { _ = others.Do(ctx, succeed) }()
-				}
-				synctest.Wait()
+				failOnce(retry.Policy{Pacer: p.Pacer}, 60, errTooOften) // so the next slot is 10 s away
+				time.AfterFunc(1100*ms, cancel)
 				return errFlaky
 			}), retry.ReasonCanceled)
 			assert.Equal(t, 1, e.Attempts, name)

@@ -24,11 +24,13 @@ const (
 
 // Controller is the state of one quota. The zero Controller is off.
 //
-// On and Pass are safe at any time. The other methods need a lock around them.
+// On, Flooded, Start and Pass are safe at any time. The other methods need a lock around them.
 type Controller struct {
 	on    atomic.Bool
 	score score
 	onset onset
+
+	started, startedAtRefusal atomic.Int64
 
 	rate  rate
 	round round
@@ -42,6 +44,7 @@ type Controller struct {
 // Outcome is how an attempt ended.
 type Outcome struct {
 	Started time.Time
+	Number  int64         // from [Controller.Start]
 	Refused bool          // by a rate limit
 	Hint    time.Duration // in the refusal
 
@@ -51,6 +54,9 @@ type Outcome struct {
 
 // On reports whether attempts are being paced.
 func (c *Controller) On() bool { return c.on.Load() }
+
+// Flooded reports whether c is on, or may be as soon as the running attempts have ended.
+func (c *Controller) Flooded() bool { return c.On() || c.score.flood() }
 
 // Pass is all that Record does, while c is off, for an attempt that was not refused.
 func (c *Controller) Pass() { c.score.lower() }
@@ -62,6 +68,9 @@ func (c *Controller) Repeats(started time.Time) bool { return !c.On() || started
 
 // Record takes in the outcome of an attempt.
 func (c *Controller) Record(now time.Time, o Outcome) {
+	if o.Refused {
+		c.startedAtRefusal.Store(c.started.Load())
+	}
 	if !c.On() {
 		c.recordWhileOff(now, o)
 		return

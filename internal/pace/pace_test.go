@@ -122,6 +122,37 @@ func TestOldRefusalsAreForgotten(t *testing.T) {
 	assert.Equal(t, 50.0, c.rate())
 }
 
+func TestRefusalsMustBeAFloodAmongTheAttemptsThatStarted(t *testing.T) {
+	for name, tt := range map[string]struct {
+		quiet, oneIn int
+		refusedSince bool
+		on           bool
+	}{
+		"every other one":                   {oneIn: 2, on: true},
+		"one in four":                       {oneIn: 4},
+		"after a long time with no limit":   {quiet: 100_000, oneIn: 4, on: true},
+		"and then a refusal, some time ago": {quiet: 100_000, oneIn: 4, refusedSince: true},
+	} {
+		c := newClient()
+		for range tt.quiet {
+			c.Start()
+		}
+		if tt.refusedSince {
+			c.record(true)
+			c.pass(time.Hour)
+		}
+		numbers := make([]int64, 200)
+		for i := range numbers {
+			numbers[i] = c.Start()
+		}
+		for i := 0; i < len(numbers); i += tt.oneIn {
+			c.Record(c.now, pace.Outcome{Started: c.now, Number: numbers[i], Refused: true})
+		}
+		assert.Equal(t, tt.on, c.On(), name)
+		assert.True(t, c.Flooded(), name)
+	}
+}
+
 func TestSlowSuccessesShowThatThereWasNoFlood(t *testing.T) {
 	for name, tt := range map[string]struct {
 		started time.Duration // from the first refused attempt
