@@ -22,6 +22,17 @@ var (
 	errUnavailable = &retryhttp.StatusError{StatusCode: 503}
 )
 
+// sqlError is a database's error with this SQLSTATE.
+type sqlError string
+
+func (e sqlError) Error() string    { return "SQLSTATE " + string(e) }
+func (e sqlError) SQLState() string { return string(e) }
+
+const errInDoubt, errAborted sqlError = "40003", "25P02"
+
+func cancelledOn(err error) error {
+	return &retry.Error{Reason: retry.ReasonCanceled, Attempts: 1, Err: err}
+}
 func throttledOn(err error) error {
 	return &retry.Error{Reason: retry.ReasonThrottled, Attempts: 1, Err: err}
 }
@@ -84,23 +95,28 @@ func TestWhatEndsALater(t *testing.T) {
 		err  error
 		want retry.Class
 	}{
-		"Permanent outside":                 {retry.Permanent(later), ends},
-		"Permanent beside":                  {errors.Join(later, retry.Permanent(errOther)), ends},
-		"Permanent beneath":                 {throttledOn(retry.Permanent(errFlaky)), ends},
-		"an unknown outcome outside":        {fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, later), ends},
-		"an unknown outcome beneath":        {shutDownOn(retry.ErrOutcomeUnknown), ends},
-		"Stop":                              {retry.Stop(later), ends},
-		"a permanent error beside":          {errors.Join(fs.ErrNotExist, later), ends},
-		"one beside, in a deeper join":      {errors.Join(errors.Join(later, errOther), fs.ErrNotExist), ends},
-		"not its own cause":                 {throttledOn(fs.ErrNotExist), waits},
-		"not its own cause, in a join":      {errors.Join(throttledOn(fs.ErrNotExist), errOther), waits},
-		"not a cancelled sibling":           {errors.Join(context.Canceled, later), waits},
-		"not another later":                 {errors.Join(later, shutDownOn(errOther)), waits},
-		"not a sibling marked transient":    {errors.Join(later, retry.Transient(fs.ErrNotExist)), waits},
-		"not a middle loop that stopped":    {playErrors(retry.Policy{}, later).err, waits},
-		"not a middle loop's Stop":          {playErrors(retry.Policy{}, retry.Stop(later)).err, waits},
-		"not a poll that was shut down":     {shutDownOn(retry.ErrNotReady), waits},
-		"an outer mark gives its own class": {retry.Transient(later), retry.ClassTransient},
+		"Permanent outside":                  {retry.Permanent(later), ends},
+		"Permanent beside":                   {errors.Join(later, retry.Permanent(errOther)), ends},
+		"Permanent beneath":                  {throttledOn(retry.Permanent(errFlaky)), ends},
+		"an unknown outcome outside":         {fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, later), ends},
+		"an unknown outcome beneath":         {shutDownOn(retry.ErrOutcomeUnknown), ends},
+		"Stop":                               {retry.Stop(later), ends},
+		"a permanent error beside":           {errors.Join(fs.ErrNotExist, later), ends},
+		"one beside, in a deeper join":       {errors.Join(errors.Join(later, errOther), fs.ErrNotExist), ends},
+		"one beside a marked sibling":        {errors.Join(later, retry.Transient(errOther), fs.ErrNotExist), ends},
+		"a commit in doubt beneath":          {throttledOn(errInDoubt), ends},
+		"one in a join beneath":              {shutDownOn(errors.Join(errInDoubt, errOther)), ends},
+		"not one that a mark overrules":      {throttledOn(retry.Transient(errInDoubt)), waits},
+		"not a sibling that follows from it": {errors.Join(later, errAborted), waits},
+		"not its own cause":                  {throttledOn(fs.ErrNotExist), waits},
+		"not its own cause, in a join":       {errors.Join(throttledOn(fs.ErrNotExist), errOther), waits},
+		"not a cancelled sibling":            {errors.Join(context.Canceled, later), waits},
+		"not another later":                  {errors.Join(later, shutDownOn(errOther)), waits},
+		"not a sibling marked transient":     {errors.Join(later, retry.Transient(fs.ErrNotExist)), waits},
+		"not a middle loop that stopped":     {playErrors(retry.Policy{}, later).err, waits},
+		"not a middle loop's Stop":           {playErrors(retry.Policy{}, retry.Stop(later)).err, waits},
+		"not a poll that was shut down":      {shutDownOn(retry.ErrNotReady), waits},
+		"an outer mark gives its own class":  {retry.Transient(later), retry.ClassTransient},
 	} {
 		assert.Equal(t, tt.want, forEver.ClassOf(tt.err), name)
 		assert.Equal(t, tt.want, nextClass(retry.Policy{}, tt.err), name)
@@ -174,7 +190,10 @@ func TestCancellation(t *testing.T) {
 		"alone":                      {context.Canceled, permanent, transient},
 		"of a dial":                  {cancelledDial, permanent, transient},
 		"gRPC's":                     {grpc, permanent, transient},
-		"an inner loop's":            {&retry.Error{Reason: retry.ReasonCanceled, Err: context.Canceled}, permanent, transient},
+		"an inner loop's":            {cancelledOn(context.Canceled), permanent, transient},
+		"an inner loop's, on a 503":  {cancelledOn(errUnavailable), overloaded, overloaded},
+		"an inner loop's, on a mark": {cancelledOn(retry.Permanent(errOther)), permanent, permanent},
+		"an inner loop's, in doubt":  {cancelledOn(errInDoubt), permanent, permanent},
 		"marked":                     {retry.Permanent(context.Canceled), permanent, permanent},
 		"with an unknown outcome":    {fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, context.Canceled), permanent, permanent},
 		"beside a 503":               {errors.Join(errUnavailable, context.Canceled), overloaded, overloaded},

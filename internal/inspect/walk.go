@@ -101,7 +101,10 @@ func (w *walker) walkInnerLoop(loop GaveUp, at place, r *Remarks) recognize.Verd
 		v = v.As(recognize.Transient)
 	}
 	inner.Progress, inner.Stop, inner.NotReady = false, false, false
-	if loop.Later != 0 && !inner.NeverAgain() {
+	switch {
+	case loop.Later != 0 && v.Has(recognize.InDoubt) && inner.Mark == Unknown:
+		inner.Mark = Permanent // the work may have taken effect, so no time is a good one
+	case loop.Later != 0 && !inner.NeverAgain():
 		// The mark stops a loop that would not wait long, or it would undo the Throttle.
 		inner.Mark, inner.Later = Permanent, max(inner.Later, loop.Later)
 	}
@@ -112,20 +115,21 @@ func (w *walker) walkInnerLoop(loop GaveUp, at place, r *Remarks) recognize.Verd
 // walkJoin walks the branches of a join, where the gravest mark wins.
 func (w *walker) walkJoin(branches []error, at place, r *Remarks) (v recognize.Verdict) {
 	var all, one Remarks // declared in the loop, one would escape to the heap
-	never, markedRetryable := false, false
+	never, unmarkedPermanent := false, false
 	at.depth++
 	for _, branch := range branches {
 		if branch != nil {
 			one = Remarks{}
-			v = v.Beside(w.walk(branch, at, &one))
+			part := w.walk(branch, at, &one)
+			v = v.Beside(part)
 			never = never || one.NeverAgain()
-			markedRetryable = markedRetryable || one.Mark != Unknown && one.Mark != Permanent
+			unmarkedPermanent = unmarkedPermanent || one.Mark == Unknown && part.Class() == recognize.Permanent
 			all.Mark, all.Later = max(all.Mark, one.Mark), max(all.Later, one.Later)
 			all.add(&one)
 		}
 	}
-	// As in any join, a mark outranks the table.
-	if never || all.Later != 0 && !markedRetryable && v.Class() == recognize.Permanent {
+	// The join's own class is asked too, since a branch may only follow from another.
+	if never || unmarkedPermanent && v.Class() == recognize.Permanent {
 		all.Later = 0
 	}
 	r.add(&all)
