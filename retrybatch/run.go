@@ -148,7 +148,7 @@ func (r *run[C, T]) fail(ctx context.Context, e entry, err error) {
 func (r *run[C, T]) settle(ctx context.Context, stopped error) {
 	gaveUp, ok := stopped.(*retry.Error)
 	blameless := !ok || ended(ctx, r.Policy.Clock) || gaveUp.Reason == retry.ReasonDeadline || r.overloaded || r.shuttingDown() ||
-		sentAwayByBusyServer(gaveUp)
+		r.sentAwayByBusyServer(gaveUp)
 
 	slices.SortFunc(r.queue.entries, func(a, b entry) int { return cmp.Compare(a.index, b.index) })
 	for _, e := range r.queue.entries {

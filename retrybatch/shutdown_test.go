@@ -71,6 +71,42 @@ func TestAThrottleParksNoItemThatABusyServerSentAway(t *testing.T) {
 	}
 }
 
+func TestTheJobsClassifierSaysWhetherAThrottledClientsServerIsBusy(t *testing.T) {
+	j, _, _ := scripted(faults{"a": {gaveUpOn(retry.ReasonThrottled, retry.WithRetryAfter(errFlaky, 5*time.Minute))}})
+	j.Policy.MaxRetryAfter, j.Policy.Classify = time.Minute, retry.Match(retry.ClassOverloaded, errFlaky)
+	report, _ := j.Run(t.Context(), []string{"a", "b"})
+	assert.Equal(t, "//ab", summary(report))
+}
+
+func TestAnOpenThatIsThrottledUntilItsTimeLimitParksNothing(t *testing.T) {
+	j, _, clock := scripted(faults{"open": {nil, gaveUpOn(retry.ReasonThrottled, errFlaky)}, "a": {io.EOF}})
+	open := j.Open
+	j.Policy.AttemptTimeout = time.Second
+	j.Open = func(ctx context.Context) (int, error) {
+		conn, err := open(ctx)
+		if err != nil {
+			require.Error(t, clock.Sleep(ctx, time.Hour)) // as in a Throttle's queue
+		}
+		return conn, err
+	}
+	report, err := j.Run(t.Context(), []string{"a", "b"})
+	assert.Equal(t, "//ab", summary(report))
+	assert.Equal(t, retry.ReasonAttempts, reasonOf(err))
+}
+
+func TestAClientsShutdownEndsTheJobWhateverTheClassifierSays(t *testing.T) {
+	shutDown := gaveUpOn(retry.ReasonShutdown, errFlaky)
+	for want, script := range map[string]faults{
+		"/a1/bc": {"a": {shutDown}, "b": {shutDown}, "c": {shutDown}},
+		"//abc":  {"open": {nil, shutDown}, "a": {io.EOF}},
+	} {
+		j, _, _ := scripted(script)
+		j.Policy.Classify = retry.Match(retry.ClassPermanent, errFlaky)
+		report, _ := j.Run(t.Context(), []string{"a", "b", "c"})
+		assert.Equal(t, want, summary(report))
+	}
+}
+
 func TestAClassifierSeesAThrottledClientAsOverloaded(t *testing.T) {
 	throttled := gaveUpOn(retry.ReasonThrottled, errFlaky)
 	for want, classify := range map[string]retry.Classifier{

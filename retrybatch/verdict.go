@@ -48,8 +48,8 @@ func (r *run[C, T]) judge(err error, cut bool) (verdict, setback) {
 		// Not overloaded: that would leave the item Pending for ever, if it is the
 		// item itself that uses up the client's retries.
 		s.class, s.putOff = retry.ClassTransient, true
-		r.innerShutdown = f.Later == inspect.ShutDown
 	}
+	r.innerShutdown = f.Later == inspect.ShutDown
 	switch {
 	case connectionLost && (unknown || s.class == retry.ClassPermanent):
 		return parkAndReconnect, s
@@ -69,13 +69,15 @@ func (r *run[C, T]) judge(err error, cut bool) (verdict, setback) {
 // judgeOpen prepares a failure of Open for the outer loop.
 func (r *run[C, T]) judgeOpen(ctx context.Context, err error) *steer.Failure {
 	failure, class := &steer.Failure{Err: err}, patient(r.Policy).ClassOf(err)
-	if later := inspect.Of(err).Later; later != 0 {
+	later := inspect.Of(err).Later
+	if later != 0 {
 		failure.Class = inspect.Class(class)
-		if later == inspect.ShutDown && class != retry.ClassPermanent {
-			r.innerShutdown, failure.Reason = true, int(retry.ReasonShutdown)
-		}
 	}
-	if !ended(ctx, r.Policy.Clock) {
+	if r.innerShutdown = later == inspect.ShutDown; r.innerShutdown && class != retry.ClassPermanent {
+		failure.Reason = int(retry.ReasonShutdown)
+	}
+	// A time limit says nothing of the server, unless it ran out in a Throttle's queue.
+	if later != 0 || !ended(ctx, r.Policy.Clock) {
 		r.overloaded = class == retry.ClassOverloaded
 	}
 	return failure
@@ -120,13 +122,13 @@ func blamesSession(err error) bool {
 // sentAwayByBusyServer reports whether the job ended because an overloaded server
 // asked a throttled client for too long a wait. Without the Throttle that would
 // have cost no item, so it must not with one.
-func sentAwayByBusyServer(gaveUp *retry.Error) bool {
+func (r *run[C, T]) sentAwayByBusyServer(gaveUp *retry.Error) bool {
 	if gaveUp.Reason != retry.ReasonRetryAfter && gaveUp.Reason != retry.ReasonBudget {
 		return false
 	}
 	return errtree.Any(gaveUp.Err, func(part error) bool {
 		inner, ok := part.(*retry.Error)
 		return ok && inner.Reason == retry.ReasonThrottled &&
-			inspect.Of(inner).Hint > 0 && retry.Classify(inner.Err) == retry.ClassOverloaded
+			inspect.Of(inner).Hint > 0 && r.classOf(inner.Err, false) == retry.ClassOverloaded
 	})
 }
