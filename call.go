@@ -26,10 +26,11 @@ type call struct {
 	err   error // for Error.Err: the last failure that said more than that its context had ended
 	cause error // why the last attempt's context ended, if it did so before the attempt
 
-	steered steer.Failure // what retryhttp or retrybatch said of the last failure
-	failed  bool          // some attempt has failed, and was no poll
-	turn    turn
-	pacing  pacing
+	steered  steer.Failure // what retryhttp or retrybatch said of the last failure
+	hopeless bool          // err was permanent to this loop
+	failed   bool          // some attempt has failed, and was no poll
+	turn     turn
+	pacing   pacing
 }
 
 // attempt runs fn once, and records the result.
@@ -97,15 +98,16 @@ func (c *call) record(ctx context.Context, err error) {
 	c.cause = c.contextCause(ctx)
 
 	f := inspect.OfAttempt(err, c.cause)
-	if c.err == nil || !f.OnlyContextEnd() {
-		c.err = err
-	}
+	news := c.err == nil || !f.OnlyContextEnd()
 	later := f.Later != 0 // whatever overrule makes of it
 	c.overrule(f)
 	if healthy := c.wasHealthy() && !f.Has(recognize.Dial); healthy || f.Progress {
 		c.openEpisode(healthy)
 	}
 	class := c.classify(err, f, inLoop)
+	if news {
+		c.err, c.hopeless = err, class == ClassPermanent
+	}
 	c.setLast(err, class, isPoll(f, class))
 	c.hint, c.failed = f.Hint, c.failed || !c.last.NotReady
 	if c.Throttle != nil {
@@ -292,6 +294,7 @@ func (c *call) giveUp(ctx context.Context, reason Reason) error {
 		c.cause = context.Cause(ctx)
 	}
 	e := &Error{Name: c.Name, Reason: reason, Attempts: c.attempts, Elapsed: c.watch.now, Err: c.err, cause: c.cause}
+	e.interrupted = reason == ReasonCanceled && !c.hopeless
 	if e.Err == nil {
 		e.Err = c.cause
 	}

@@ -35,6 +35,8 @@ type Error struct {
 	GiveUpErr error
 
 	cause error // why the caller's context, or the last attempt's, ended
+
+	interrupted bool // the loop was cancelled, and had not found Err permanent
 }
 
 func init() {
@@ -43,7 +45,7 @@ func init() {
 		if !ok {
 			return inspect.GaveUp{}, false
 		}
-		return inspect.GaveUp{Err: e.Err, Later: e.Reason.later()}, true
+		return inspect.GaveUp{Err: e.Err, Later: e.Reason.later(), Interrupted: e.interrupted}, true
 	}
 }
 

@@ -208,3 +208,17 @@ func TestCancellation(t *testing.T) {
 	}
 	assert.Equal(t, permanent, nextClass(retry.Policy{Classify: retry.Match(permanent, context.Canceled)}, context.Canceled))
 }
+
+func TestNextRetriesALoopThatWasCancelledWhileItRetriedAPermanentError(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	client := retry.Policy{
+		Classify: retry.Match(retry.ClassTransient, fs.ErrNotExist), // the file is on its way
+		OnRetry:  func(context.Context, retry.Attempt, time.Duration) { cancel() },
+	}
+	err := client.Do(ctx, func(context.Context) error { return fs.ErrNotExist })
+
+	gaveUp(t, err, retry.ReasonCanceled)
+	assert.Equal(t, retry.ClassTransient, nextClass(retry.Policy{}, err))
+	assert.Equal(t, retry.ClassPermanent, retry.Classify(err))
+}

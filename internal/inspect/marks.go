@@ -64,6 +64,9 @@ func (m *marked) Unwrap() error { return m.err }
 type GaveUp struct {
 	Err   error
 	Later Later
+
+	// Interrupted says that the loop was cancelled, and had not found Err permanent.
+	Interrupted bool
 }
 
 // AsGaveUp reads err if it is a *retry.Error. The root package sets it, once:

@@ -107,6 +107,8 @@ func (w *walker) walkInnerLoop(loop GaveUp, at place, r *Remarks) recognize.Verd
 	case loop.Later != 0 && !inner.NeverAgain():
 		// The mark stops a loop that would not wait long, or it would undo the Throttle.
 		inner.Mark, inner.Later = Permanent, max(inner.Later, loop.Later)
+	case loop.Interrupted && v.Class() == recognize.Permanent && !v.Has(recognize.InDoubt):
+		v = v.As(recognize.Canceled) // the loop had overruled the table
 	}
 	r.add(&inner)
 	return v
