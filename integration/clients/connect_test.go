@@ -3,6 +3,8 @@ package clients_test
 import (
 	"context"
 	"errors"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -15,7 +17,6 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/retry/retry"
-	"github.com/retry/retry/integration/proxy"
 )
 
 type message = wrapperspb.StringValue
@@ -77,9 +78,15 @@ func TestConnectStreamThatThePeerResets(t *testing.T) {
 
 // The client has the code Canceled for this too.
 func TestConnectConnectionThatIsReset(t *testing.T) {
-	server := answering(t, nil)
-	server.URL = "http://" + startProxy(t, server.Listener.Addr().String(), func([]byte, int) proxy.Action { return proxy.Cut })
-	judged(t, dropped, "", callConnect(t, server))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body) // a reset during the write is reported in other ways
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			_ = conn.(*net.TCPConn).SetLinger(0)
+			conn.Close()
+		}
+	}))
+	defer server.Close()
+	judged(t, dropped, "canceled: ", callConnect(t, server))
 }
 
 // The clients of older versions make this error when a stream is cut.
