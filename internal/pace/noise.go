@@ -30,7 +30,8 @@ func (n *noise) observe(last tally, flood bool) (found bool) {
 	if n.quiet += last.sent; last.refused > 0 {
 		n.rounds, n.quiet = n.rounds+1, 0
 	}
-	if flood || n.quiet >= quietAttempts {
+	// After a drop in the limit, the slow successes from before it can hide a flood from the score.
+	if flood || last.refusedShare() > 0.5 || n.quiet >= quietAttempts {
 		*n = noise{}
 	}
 	return !known && n.known()

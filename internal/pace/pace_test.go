@@ -247,6 +247,28 @@ func TestRefusalsThatNoCutStopsDoNotHoldTheRateDown(t *testing.T) {
 	}
 }
 
+func TestDropInTheLimitIsNoNoiseThoughSlowSuccessesHideTheFlood(t *testing.T) {
+	for drop := time.Minute; drop < time.Minute+20*sec; drop += 700 * ms {
+		c := paced()
+		c.send(drop, c.limit(100))
+		refuses, refused := c.limit(10), 0
+		c.send(10*sec, func() bool {
+			for range 2 {
+				c.Record(c.now, pace.Outcome{Started: c.now.Add(-10 * sec)})
+			}
+			return refuses()
+		})
+		sent := c.send(time.Minute, func() bool {
+			tooMany := refuses()
+			if tooMany {
+				refused++
+			}
+			return tooMany
+		})
+		assert.Less(t, refused, sent/20, "a drop after %v", drop)
+	}
+}
+
 func TestGapGrowsWhileEverythingIsRefused(t *testing.T) {
 	for _, tt := range []struct{ lasts, hint, gap time.Duration }{
 		{20 * sec, 0, 5 * sec},
