@@ -12,8 +12,8 @@ import (
 // Policy is the written answer to four questions: how many attempts, how long
 // between them, how much time in all, and what happens on giving up.
 //
-// The zero Policy suits a network blip: 5 attempts, with exponential backoff from
-// 1 s, and each wait randomised by 50 % either way. For other jobs, see
+// The zero Policy suits a brief network fault: 5 attempts, with exponential backoff
+// from 1 s, and each wait randomised by 50 % either way. For other jobs, see
 // https://github.com/retry/retry/blob/main/docs/policies.md.
 //
 // A Policy is a plain value. Any number of goroutines may share or copy it, as
@@ -23,8 +23,8 @@ type Policy struct {
 	// # How many attempts?
 	//
 	// MaxAttempts is the most attempts, the first included. Zero means 5. For no
-	// limit, say Unlimited. An attempt that returns ErrNotReady is a poll: it is
-	// not counted, and starts the count again.
+	// limit, say Unlimited. An attempt that returns ErrNotReady, to say that its
+	// result is not there yet, is a poll: it is not counted, and starts the count again.
 	MaxAttempts int
 
 	// # How long between them?
@@ -36,33 +36,35 @@ type Policy struct {
 	Jitter Jitter
 
 	// MaxDelay limits each wait, jitter included. It never ends the retries, and
-	// only a server's Retry-After can exceed it. Zero means 30 times the larger base
-	// of an Exponential, and no limit for any other Backoff.
+	// a server's Retry-After can exceed it. Zero means 30 times the Base of an
+	// Exponential, or its OverloadBase if larger, and no limit for any other Backoff.
 	MaxDelay time.Duration
 
 	// MaxRetryAfter is the longest wait that a server may ask for, as with a
 	// Retry-After header. If it asks for more, the call ends at once.
 	//
 	// Zero means 1 min, or the policy's own longest wait if that is more. It means
-	// at least 10 min with both Unlimited and ResetAfter, and 24 hours in Next.
+	// at least 10 min with both Unlimited and ResetAfter (below), and 24 hours in
+	// Policy.Next, which schedules retries on a job queue.
 	MaxRetryAfter time.Duration
 
 	// ResetAfter is for loops meant to live for ever, such as a consumer. If an
 	// attempt ran this long before it failed, the loop resets: that failure is
-	// attempt 1, and the waits, the Budget and the warning start again. A failed
-	// dial, or an attempt that reached AttemptTimeout, never resets it. Zero means
-	// that only an error marked with Progress resets the loop.
+	// attempt 1, and the waits, Budget and WarnAfter (both below) start again. A failed
+	// dial, or an attempt that reached AttemptTimeout, never resets it. An operation
+	// that got some work done can also reset the loop, by returning Progress(err).
+	// Zero means that only Progress does.
 	ResetAfter time.Duration
 
 	// ReconnectAtOnce skips the wait after attempt 1, if a connection broke
-	// (ClassDropped) and the server asked for no wait. If every failure is marked
-	// with Progress, it skips only every second wait.
+	// (ClassDropped) and the server asked for no wait. If every failure is wrapped
+	// in Progress, it skips only every second wait.
 	ReconnectAtOnce bool
 
 	// # How much time in all?
 	//
 	// Budget limits the wall-clock time of the whole call: attempts, waits and
-	// hooks. It ends the context of a running attempt, and that context is also
+	// callbacks. It ends the context of a running attempt, and that context is also
 	// cancelled when the attempt returns. Zero means no limit.
 	//
 	// With ResetAfter, Budget limits the time since the last reset instead, and
@@ -71,8 +73,8 @@ type Policy struct {
 
 	// AttemptTimeout ends the context of each attempt after this long, and that
 	// context is also cancelled when the attempt returns. An attempt that timed out
-	// is retried, unless its error is marked otherwise, as by Permanent or
-	// ErrOutcomeUnknown. Zero means no limit.
+	// is retried, unless its error forbids that, as with Permanent(err), or with
+	// ErrOutcomeUnknown for work that may have taken effect. Zero means no limit.
 	AttemptTimeout time.Duration
 
 	// Shutdown stops the retries once it is closed, without cancelling the attempt
@@ -86,9 +88,9 @@ type Policy struct {
 	// # What happens on giving up?
 	//
 	// OnGiveUp, if set, runs once when a call fails, whatever the reason. Its
-	// context has the caller's values but never ends, so that it can still
-	// dead-letter the work; give slow work a timeout. What it returns becomes
-	// Error.GiveUpErr.
+	// context has the caller's values but never ends, so that it can still save
+	// the work, as to a dead-letter queue; give slow work a timeout. What it returns
+	// becomes Error.GiveUpErr.
 	OnGiveUp func(context.Context, *Error) error
 
 	// WarnAfter is how long a call may keep failing before a warning goes to OnWarn
@@ -98,14 +100,15 @@ type Policy struct {
 	// OnWarn, if set, runs at most once until the loop resets: on time if WarnAfter
 	// falls inside a wait, or else when the running attempt has failed and will be
 	// retried. It gets the last failure, with Elapsed as of the warning. Keep it
-	// quick under ThrottleWait or a Pacer, as it can hold up the calls queued behind.
+	// quick with ThrottleWait or Pacer (below), as it can hold up other waiting calls.
 	OnWarn func(context.Context, Attempt)
 
 	// # Which failures are retried?
 	//
-	// Classify, if set, gives each failure its Class. It is asked after marks such
-	// as Permanent, and before the package's built-in table of errors. Its verdict
-	// holds for this policy only, not for a loop around it. See ClassOf.
+	// Classify, if set, gives each failure its Class; all but ClassPermanent are
+	// retried. It is asked after any mark, which is a class that Permanent, Transient
+	// or Mark put on the error, and before the package's built-in table of errors. Its
+	// verdict holds for this policy only, not for a loop around it. See ClassOf.
 	Classify Classifier
 
 	// Translate, if set, replaces each failure before anything else reads it. Use
@@ -124,8 +127,9 @@ type Policy struct {
 
 	// # Limits that many calls share
 	//
-	// Throttle is a retry budget: a stock of tokens, of which each retry takes one,
-	// so that an outage causes no retry storm. Nil means no limit.
+	// Throttle is a retry budget: a stock of tokens, of which each retry takes one
+	// and which successes refill, so that an outage causes no retry storm. Nil means
+	// no limit.
 	Throttle *Throttle
 
 	// ThrottleWait is how long a retry may queue for a token, after its backoff.
@@ -145,8 +149,8 @@ type Policy struct {
 	//
 	// The wait comes last, after the backoff and the Throttle. It counts against
 	// Budget, but not against AttemptTimeout or ResetAfter. On Shutdown, a first
-	// attempt that is waiting goes at once. While the Pacer is on, the retry of a
-	// rate-limited attempt needs no token from the Throttle.
+	// attempt that is waiting goes at once. While the Pacer is spacing attempts, the
+	// retry of a rate-limited one needs no token from the Throttle.
 	Pacer *Pacer
 
 	// # Logs and hooks
