@@ -101,7 +101,7 @@ func workloads() []workload {
 		outage(1).row("Long outage", 100, 1.05),
 		outage(20).row("… 20 processes", 100, 1.25),
 		outage(100).row("… 100 processes", 100, 2.1),
-		blip(1000, quick).row("5 s blip, 1,000/s", 0, 2.1),
+		blip(1000, quick).row("5 s outage, 1,000/s", 0, 2.1),
 		blip(1000, slow).row("… slow", 32.3, 1.2),
 		of(fanOut(2000, sim.Down(sim.Blip, quick).Missing(seed, 0.2))).row(`… 2,000 jobs, 20% "not found"`, 0.5, 2.05),
 		of(steady(100, time.Minute, sim.Flaky(seed, 0.2, quick))).row("20% fail", 0.2, 1.3),
@@ -110,7 +110,7 @@ func workloads() []workload {
 		workload{
 			storm: hurried(200, 90*time.Second, sim.Flaky(seed, 0.2, slow).DownFor(3*time.Second)), client: requestPath.withThrottle(50, 0.1),
 			from: sim.TroubleBegins + 33*time.Second,
-		}.row("… slow, deadlines, 200/s, after a blip", 2, 1.3),
+		}.row("… slow, deadlines, 200/s, after a short outage", 2, 1.3),
 		of(fanOut(10_000, sim.Flaky(seed, 0.25, quick))).row("25% fail, 10,000 jobs", 25.5, 1.35),
 		of(steady(100, 3*time.Minute, sim.Flaky(seed, 0.5, quick))).row("50% fail", 46.9, 1.15),
 		of(steady(100, 2*time.Minute, sim.Shedding(80, quick))).row("Sheds load above 80/s", 16.8, 1.25),
@@ -171,7 +171,7 @@ func TestStorms(t *testing.T) {
 	reportAdvice(t)
 
 	require.NoError(t, picture{height: 560, panels: [][]*plot.Plot{
-		stormPanels(t, "5 s blip", func() workload { return blip(1000, quick) }, 25, 4),
+		stormPanels(t, "5 s outage", func() workload { return blip(1000, quick) }, 25, 4),
 		stormPanels(t, "10 s stall", stalled, 100, 7),
 	}}.save(*drawStorms))
 }
@@ -190,7 +190,7 @@ func reportAdvice(t *testing.T) {
 	slowBlip.client = background.withThrottle(250, 0.1)
 	eager := background.withThrottle(10, 0.5)
 	for _, w := range []workload{
-		slowBlip.row("The blip with slow calls, burst 250", 0, 0),
+		slowBlip.row("The 5 s outage with slow calls, burst 250", 0, 0),
 		{name: "50% fail, ratio 0.5", storm: steady(100, 3*time.Minute, sim.Flaky(seed, 0.5, quick)), client: eager},
 		{name: "Collapses above 70/s, ratio 0.1", storm: steady(100, 2*time.Minute, sim.Collapsing(seed, 70, quick))},
 		{name: "Collapses above 70/s, ratio 0.5", storm: steady(100, 2*time.Minute, sim.Collapsing(seed, 70, quick)), client: eager},
