@@ -82,6 +82,9 @@ func (x *exchange) handOver() (*http.Response, error) {
 		resp.Body = resumable(x, resp)
 	}
 	if !safeToRepeat(x.req) || followsUnsafe(x.req) {
+		if f := findingOf(resp); passesOn(resp.StatusCode) && f.acted && !f.safe && !x.policy.RetryOutcomeUnknown {
+			return nil, x.failure(fmt.Errorf("status %d came after an earlier send", resp.StatusCode)) // http.Client would send it again
+		}
 		if err := brokenRedirect(x.req, resp); err != nil {
 			return nil, err
 		}

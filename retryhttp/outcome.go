@@ -92,6 +92,7 @@ type dispatch struct {
 	asked, reused           atomic.Bool
 	conns, written, answers atomic.Int32
 	resent                  atomic.Bool  // a send got no response, or a 303 or the like, and Base went on
+	untouched               atomic.Bool  // Base has neither read the body nor called GetBody
 	end                     atomic.Int32 // of the body
 }
 
@@ -175,8 +176,13 @@ func (d *dispatch) trace() *httptrace.ClientTrace {
 	}
 }
 
+// beginSend forgets the sends that were answered before Base touched the body. They
+// were of other requests, such as for a token.
 func (d *dispatch) beginSend() {
-	if d.written.Load() > d.answers.Load() {
+	if n := d.conns.Load(); d.answers.Load() == n && d.untouched.Load() && d.answers.CompareAndSwap(n, 0) {
+		d.conns.Add(-n)
+		d.written.Add(-n)
+	} else if d.written.Load() > d.answers.Load() {
 		d.resent.Store(true)
 	}
 }
@@ -187,14 +193,17 @@ func (d *dispatch) holdEnd(req *http.Request) {
 	_, seeks := req.Body.(io.Seeker)
 	// net/http sends a small body with the headers, but only if it knows its type.
 	atOnce := inMemory(req.Body) && req.ContentLength <= 4<<10 && req.Header.Get("Expect") == ""
-	if !hasBody(req) || safeToRepeat(req) || atOnce || seeks && !d.direct { // a Base that signs may seek
+	if !hasBody(req) || safeToRepeat(req) || atOnce && d.direct || seeks && !d.direct { // a Base that signs may seek
 		return
 	}
-	d.end.Store(endHeld)
+	if d.untouched.Store(true); !atOnce {
+		d.end.Store(endHeld)
+	}
 	getBody, length := req.GetBody, cmp.Or(req.ContentLength, -1)
 	req.Body = &heldBody{req.Body, d, length}
 	if getBody != nil {
 		req.GetBody = func() (io.ReadCloser, error) {
+			d.untouched.Store(false)
 			body, err := getBody()
 			return &heldBody{body, d, length}, err
 		}
@@ -223,6 +232,7 @@ type heldBody struct {
 }
 
 func (b *heldBody) Read(p []byte) (int, error) {
+	b.d.untouched.Store(false)
 	n, err := b.ReadCloser.Read(p)
 	if err != io.EOF && (b.left < 0 || int64(n) < b.left) {
 		b.left -= int64(n)

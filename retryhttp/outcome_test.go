@@ -599,3 +599,52 @@ func TestClientTimeoutKeepsAnUnknownOutcome(t *testing.T) {
 		}
 	})
 }
+
+// fetchingTokens makes the site's Base ask another server first, with the request's context.
+func (s *site) fetchingTokens(t *testing.T, tokens *site) {
+	s.transport.Base = stub(func(req *http.Request) (*http.Response, error) {
+		resp, err := tokens.Client().Do(tokens.request(t, http.MethodPost, strings.NewReader("grant")).WithContext(req.Context()))
+		require.NoError(t, err)
+		require.NoError(t, resp.Body.Close())
+		return s.base.RoundTrip(req)
+	})
+}
+
+func TestTokenFetchBeforeTheBodyIsReadKeepsTheProof(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, p protocol) {
+		for name, tt := range map[string]struct {
+			first    http.HandlerFunc
+			repeated bool
+		}{
+			"429":       {reply(429), true},
+			"307":       {reply(307, "Location", "/next"), true},
+			"408":       {reply(408), false},
+			"502":       {reply(502), false},
+			"a hang-up": {hangUp, false},
+		} {
+			for _, body := range []string{"order", strings.Repeat("x", 1<<16)} {
+				s := p.serve(t, tt.first, reply(200))
+				s.fetchingTokens(t, p.serve(t, reply(200)))
+				err := s.insideDo(t, func() *http.Request { return s.request(t, http.MethodPost, strings.NewReader(body)) })
+				assert.Equal(t, tt.repeated, err == nil, "%s: %v", name, err)
+				assert.Equal(t, !tt.repeated, errors.Is(err, retry.ErrOutcomeUnknown), "%s: %v", name, err)
+				assert.Equal(t, tt.repeated, s.requests.Load() > 1, name)
+			}
+		}
+	})
+}
+
+func TestRedirectAfterBaseFailedOverIsNotFollowed(t *testing.T) {
+	onBothProtocols(t, func(t *testing.T, p protocol) {
+		for _, status := range []int{307, 308} {
+			for _, allowed := range []bool{false, true} {
+				first := p.serve(t, reply(502), reply(200))
+				first.transport.Base = failOver(first, p.serve(t, reply(status, "Location", first.URL)))
+				first.transport.Policy.RetryOutcomeUnknown = allowed
+				err := first.postInsideDo(t)
+				assert.Equal(t, !allowed, errors.Is(err, retry.ErrOutcomeUnknown), "%d: %v", status, err)
+				assert.Equal(t, allowed, first.requests.Load() > 1, status)
+			}
+		}
+	})
+}

@@ -112,7 +112,7 @@ func WithPolicy(ctx context.Context, p retry.Policy) context.Context {
 // unless OnGiveUp failed. If the context has ended, that holds only for a final response,
 // whose body may then fail. Two responses would mislead, and give [retry.ErrOutcomeUnknown]
 // instead: a 412 or 409 to a conditional write that an earlier attempt may have
-// carried out, and a redirect of a POST whose Location cannot be parsed.
+// carried out, and a POST's redirect that cannot be parsed or would repeat its effect.
 //
 // A body is never buffered. It is sent again through req.GetBody, or if it is an *os.File
 // of a regular file. Otherwise a request is repeated only if none of its body was read.
