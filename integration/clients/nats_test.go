@@ -65,8 +65,22 @@ func TestJetStream(t *testing.T) {
 	judged(t, permanent, "invalid key", errOf(bucket.Get(ctx, "a b")))
 	judged(t, transient, "wrong last sequence", errOf(bucket.Update(ctx, "key", nil, revision+1)))
 
-	// This takes a cluster.
-	judged(t, transient, "", &jetstream.APIError{Code: 409, ErrorCode: 10158, Description: "duplicate message id is in process"})
+	// These take a cluster, a newer server, or an account with limits. They are as in the server's errors.json.
+	for _, refusal := range []jetstream.APIError{
+		{Code: 400, ErrorCode: 10005, Description: "no suitable peers for placement, peer offline"},
+		{Code: 400, ErrorCode: 10105, Description: "consumer already exists and is still active"},
+		{Code: 400, ErrorCode: 10124, Description: "stream move already in progress"},
+		{Code: 409, ErrorCode: 10158, Description: "duplicate message id is in process"},
+		{Code: 400, ErrorCode: 10164, Description: "wrong last sequence"},
+		{Code: 400, ErrorCode: 10176, Description: "atomic publish batch is incomplete"},
+		{Code: 412, ErrorCode: 10180, Description: "min last sequence"},
+		{Code: 400, ErrorCode: 10202, Description: "cluster member change is in progress"},
+		{Code: 400, ErrorCode: 10208, Description: "batch publish ID unknown"},
+		{Code: 400, ErrorCode: 10226, Description: "stream reconfiguration already in progress"},
+	} {
+		judged(t, transient, "", &refusal)
+	}
+	judged(t, overloaded, "", &jetstream.APIError{Code: 400, ErrorCode: 10002, Description: "resource limits exceeded for account"})
 
 	older, err := conn.JetStream(nats.MaxWait(time.Minute))
 	require.NoError(t, err)

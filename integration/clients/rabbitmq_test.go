@@ -86,4 +86,10 @@ func TestRabbitMQRefusalsThatPass(t *testing.T) {
 		Reason: "NOT_FOUND - home node 'rabbit@b' of durable queue 'jobs' in vhost '/' is down or inaccessible"})
 	judged(t, overloaded, "", &amqp.Error{Server: true, Code: amqp.NotAllowed,
 		Reason: "NOT_ALLOWED - access to vhost '/' refused for user 'app': connection limit (1) is reached"})
+	judged(t, overloaded, "", &amqp.Error{Server: true, Code: amqp.PreconditionFailed,
+		Reason: "PRECONDITION_FAILED - cannot declare queue 'jobs': queue limit in vhost '/' (1) is reached"})
+
+	const backendDown = " refused for user 'app', backend rabbit_auth_backend_http returned an error: timeout"
+	judged(t, unknown, "", &amqp.Error{Server: true, Code: amqp.AccessRefused, Reason: "ACCESS_REFUSED - write access to exchange 'x' in vhost '/'" + backendDown})
+	judged(t, unknown, "", &amqp.Error{Server: true, Code: amqp.NotAllowed, Reason: "NOT_ALLOWED - access to vhost '/'" + backendDown})
 }

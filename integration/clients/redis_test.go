@@ -23,6 +23,8 @@ func redisRefusals(t *testing.T, do func(args ...any) error) {
 	require.NoError(t, do("HSET", "hash", "field", "x"))
 	judged(t, permanent, "WRONGTYPE", do("LPUSH", "text", "1"))
 	judged(t, permanent, "not an integer", do("INCR", "text"))
+	judged(t, permanent, "not a float", do("HINCRBYFLOAT", "hash", "field", "1"))
+	judged(t, unknown, "not ready", do("EVAL", "return redis.error_reply('ERR value is not ready')", "0"))
 	judged(t, permanent, "not a valid float", do("INCRBYFLOAT", "text", "1"))
 	judged(t, permanent, "not an integer", do("HINCRBY", "hash", "field", "1"))
 	judged(t, permanent, "unknown command", do("NONESUCH"))

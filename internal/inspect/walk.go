@@ -67,6 +67,9 @@ func (w *walker) walk(err error, at place, r *Remarks) (v recognize.Verdict) {
 	default:
 		r.realFailure = !at.inContextEnd
 	}
+	if branches == nil {
+		v = v.ChainEnded()
+	}
 	if r.Later != 0 { // what the table says of the cause was for the inner loop to judge
 		v = v.As(recognize.Overloaded)
 	}

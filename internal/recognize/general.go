@@ -110,7 +110,7 @@ func anyStatus(t errorType) reader {
 		if statusCode := responseStatus(response); statusCode >= 400 {
 			return status(rankStatusField, statusCode, h)
 		}
-		return status(rankStatusField, intOf(vagueField.in(err)), h)
+		return status(rankVagueStatus, intOf(vagueField.in(err)), h)
 	}
 }
 

@@ -1,6 +1,7 @@
 package recognize_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -166,16 +167,23 @@ func TestGeneralRules(t *testing.T) {
 		"throttling in another field": {&typedError{StatusCode: 400, Type: "throttle"}, retry.ClassPermanent, 0},
 		"a vendor's word elsewhere":   {&apiError{StatusCode: 400, Code: "ProductUnavailable"}, retry.ClassPermanent, 0},
 
-		"empty account":              {&typedError{StatusCode: 429, Code: "insufficient_quota"}, retry.ClassPermanent, 0},
-		"empty account beneath":      {statusOver{429, errorCodeError{code: "insufficient_quota"}}, retry.ClassPermanent, 0},
-		"empty account with a wait":  {&apiError{StatusCode: 429, Code: "insufficient_quota", RetryAfter: minute}, retry.ClassOverloaded, minute},
-		"empty account under a wait": {retry.WithRetryAfter(&apiError{StatusCode: 429, Code: "insufficient_quota"}, minute), retry.ClassOverloaded, minute},
-		"empty account at a gateway": {&apiError{StatusCode: 503, Code: "insufficient_quota"}, retry.ClassOverloaded, 0},
-		"another quota":              {&apiError{StatusCode: 429, Code: "insufficient_quota_per_minute"}, retry.ClassOverloaded, 0},
-		"type in mid-stream":         {&typedError{StatusCode: 200, Type: "overloaded_error"}, retry.ClassOverloaded, 0},
-		"bad request in mid-stream":  {&typedError{Type: "invalid_request_error"}, retry.ClassPermanent, 0},
-		"type beside a status":       {&typedError{StatusCode: 429, Type: "invalid_request_error"}, retry.ClassOverloaded, 0},
-		"type above a status":        {&typedError{stranger: stranger{&apiError{StatusCode: 429}}, Type: "invalid_request_error"}, retry.ClassOverloaded, 0},
+		"empty account":               {&typedError{StatusCode: 429, Code: "insufficient_quota"}, retry.ClassPermanent, 0},
+		"empty account beneath":       {statusOver{429, errorCodeError{code: "insufficient_quota"}}, retry.ClassPermanent, 0},
+		"empty account with a wait":   {&apiError{StatusCode: 429, Code: "insufficient_quota", RetryAfter: minute}, retry.ClassOverloaded, minute},
+		"empty account under a wait":  {retry.WithRetryAfter(&apiError{StatusCode: 429, Code: "insufficient_quota"}, minute), retry.ClassOverloaded, minute},
+		"empty account over a wait":   {&apiError{stranger: stranger{&apiError{StatusCode: 429, RetryAfter: minute}}, Code: "insufficient_quota"}, retry.ClassOverloaded, minute},
+		"empty account over a mark":   {&apiError{stranger: stranger{retry.WithRetryAfter(stranger{}, minute)}, Code: "insufficient_quota"}, retry.ClassOverloaded, minute},
+		"empty account over a 503":    {&apiError{stranger: stranger{&apiError{StatusCode: 503}}, Code: "insufficient_quota"}, retry.ClassOverloaded, 0},
+		"empty account over a 429":    {&apiError{stranger: stranger{&apiError{StatusCode: 429}}, Code: "insufficient_quota"}, retry.ClassPermanent, 0},
+		"empty account beside a wait": {errors.Join(&apiError{Code: "insufficient_quota"}, &apiError{RetryAfter: minute}), retry.ClassPermanent, minute},
+		"Status over a StatusCode":    {vagueError[int]{stranger{&apiError{StatusCode: 503}}, 424}, retry.ClassOverloaded, 0},
+		"Status over an LLM's type":   {vagueError[int]{stranger{&typedError{Type: "api_error"}}, 400}, retry.ClassPermanent, 0},
+		"empty account at a gateway":  {&apiError{StatusCode: 503, Code: "insufficient_quota"}, retry.ClassOverloaded, 0},
+		"another quota":               {&apiError{StatusCode: 429, Code: "insufficient_quota_per_minute"}, retry.ClassOverloaded, 0},
+		"type in mid-stream":          {&typedError{StatusCode: 200, Type: "overloaded_error"}, retry.ClassOverloaded, 0},
+		"bad request in mid-stream":   {&typedError{Type: "invalid_request_error"}, retry.ClassPermanent, 0},
+		"type beside a status":        {&typedError{StatusCode: 429, Type: "invalid_request_error"}, retry.ClassOverloaded, 0},
+		"type above a status":         {&typedError{stranger: stranger{&apiError{StatusCode: 429}}, Type: "invalid_request_error"}, retry.ClassOverloaded, 0},
 
 		"GRPCStatus":                     {grpcStatusError[codedError[codeNumber]]{status: codedError[codeNumber]{code: 1}}, retry.ClassPermanent, 0},
 		"GRPCStatus that is nil":         {grpcStatusError[*codedError[codeNumber]]{}, retry.ClassUnknown, 0},

@@ -59,5 +59,16 @@ func emptyAccount(seen Flags) Verdict {
 	case seen&serverStatus != 0:
 		return Verdict{}
 	}
-	return ranked(rankAWSStyleCode, Permanent)
+	return Verdict{answer: emptyAccountAnswer}
+}
+
+const emptyAccountAnswer = rankAWSStyleCode | answer(Permanent)
+
+// ChainEnded returns v once a whole chain has been read. A reader knows only what lies
+// above its error, but an empty account yields to a wait or a 5xx beneath it too.
+func (v Verdict) ChainEnded() Verdict {
+	if v.answer == emptyAccountAnswer && (v.Hint > 0 || v.Has(Hinted|serverStatus)) && !v.Has(DoNotRetry) {
+		v.answer = rankAWSStyleCode | answer(Overloaded)
+	}
+	return v
 }

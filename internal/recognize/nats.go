@@ -19,9 +19,12 @@ func natsType(t errorType) reader {
 func readJetStream(err error, _ Flags) Verdict {
 	if number := fieldOf(err, "ErrorCode"); number.CanUint() {
 		switch number.Uint() {
-		case 10071, 10164: // the stream or the key has changed since it was read
-			return code(Transient)
-		case 10158, 10163: // an earlier message is still being stored
+		case 10070, 10071, 10164, // the stream or the key has changed since it was read
+			10158, 10163, // an earlier message is still being stored
+			10005, 10180, // too few servers are up; a replica lags
+			10124, 10202, 10226, // the stream or the cluster is being changed
+			10105,        // the consumer's last client has not gone yet
+			10176, 10208: // the server has abandoned a batch
 			return code(Transient)
 		case 10002, 10026, 10027: // limits on an account's resources, on consumers and on streams
 			return code(Overloaded)

@@ -15,6 +15,12 @@ func readRabbitMQ(err error, _ Flags) Verdict {
 }
 
 func rabbitMQClass(number int, reason string) Class {
+	switch {
+	case containsAny(reason, ") is reached", " has reached the "): // a limit on connections, channels or queues
+		return Overloaded
+	case strings.Contains(reason, " returned an error: "): // the backend that checks access has failed
+		return Unknown
+	}
 	switch number {
 	case 311, 405: // too large for now; another connection has locked the queue
 		return Transient
@@ -47,9 +53,6 @@ func rabbitMQClass(number int, reason string) Class {
 	case 506:
 		return Overloaded
 	case 530:
-		if containsAny(reason, ") is reached", " has reached the ") { // a limit on connections or channels
-			return Overloaded
-		}
 		if startsWithAny(reason, "NOT_ALLOWED - vhost ", "NOT_ALLOWED - access to vhost ") && !strings.HasSuffix(reason, " is down") {
 			return Permanent
 		}

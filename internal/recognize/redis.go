@@ -34,7 +34,8 @@ func redisClass(msg string) Class {
 	switch msg = strings.TrimPrefix(msg, "ERR "); { // as rueidis has already
 	case msg == "redis: nil", msg == "redis nil message", // no such key
 		startsWithAny(msg, "invalid password", "AUTH <password> called without",
-			"unknown command", "unknown subcommand", "wrong number of arguments", "syntax error", "value is not ", "hash value is not "):
+			"unknown command", "unknown subcommand", "wrong number of arguments", "syntax error",
+			"value is not an integer", "value is not a valid float", "hash value is not an integer", "hash value is not a float"):
 		return Permanent
 	case strings.HasPrefix(msg, "max number of clients"):
 		return Overloaded

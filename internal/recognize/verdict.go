@@ -42,6 +42,7 @@ type answer uint8
 // or about a body, and count only if there is no cause.
 const (
 	rankBody         answer = (iota + 1) << 3 // the body could not be parsed, or gives a vague reason; set aside if there is a failed status
+	rankVagueStatus                           // a field Status, which a wrapper may have set for its own callers
 	rankStatusField                           // a status in a field of an unlisted type
 	rankConvention                            // a gRPC-style code or a wait in an unlisted type
 	rankStatus                                // a bare HTTP status
