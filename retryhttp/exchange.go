@@ -2,6 +2,7 @@ package retryhttp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -155,6 +156,9 @@ func (x *exchange) judge(rejection error) (_ retry.Class, err error) {
 	switch {
 	case status == http.StatusPreconditionFailed && x.actedBefore && mayRefuseItself(x.req, status):
 		return retry.ClassUnknown, x.metItself()
+	case rejection == (*retry.Error)(nil): // a mistake, which the response would hide
+		x.closeResponse()
+		return retry.ClassPermanent, x.failure(errors.New("Transport.Check returned a nil *retry.Error instead of nil"))
 	case rejection != nil:
 		err = withResponseHint(rejection, x.resp)
 		if f := inspect.Of(err); f.OutcomeUnknown || f.Later != 0 { // the response may be fine, but Check could not tell

@@ -308,7 +308,9 @@ func TestNilErrorPointerIsAFailure(t *testing.T) {
 		giveUps := s.giveUps()
 		s.transport.Check = func(*http.Response) error { return (*retry.Error)(nil) }
 		_, err := s.do(s.request(t, method, nil))
-		require.NoError(t, err, "the caller gets the last response")
+		require.ErrorContains(t, err, "Check returned a nil *retry.Error")
+		assert.Equal(t, method == http.MethodPost, errors.Is(err, retry.ErrOutcomeUnknown))
+		assert.EqualValues(t, 1, s.requests.Load())
 		assert.Len(t, *giveUps, 1)
 
 		s.transport.Base = stub(func(*http.Request) (*http.Response, error) { return nil, (*retry.Error)(nil) })
