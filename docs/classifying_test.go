@@ -30,7 +30,7 @@ func classifyAPI(err error) retry.Class {
 			return retry.ClassOverloaded
 		}
 	}
-	return retry.ClassUnknown // leave it to the built-in knowledge
+	return retry.ClassUnknown // leave it to the built-in table
 }
 
 func Example_classifyingOwnErrors() {

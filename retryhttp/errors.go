@@ -43,7 +43,7 @@ func forbidsRetry(header http.Header) bool {
 func (e *StatusError) HTTPStatusCode() int { return e.StatusCode }
 
 // RetryAfter returns the wait that Retry-After or a rate-limit header asks for: see
-// https://github.com/retry/retry/blob/main/docs/http.md#retry-after-and-other-hints.
+// https://github.com/retry/retry/blob/main/docs/http.md#retry-after-and-rate-limit-headers.
 //
 // It is 0 if there is none or its time has passed, and the longest Duration if it is
 // too large to hold. A point in time counts from the Date header, or else from now.
