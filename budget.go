@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/deadline"
 )
 
-// timeLeft is what remains of the two limits on a call, each limit.None if unset.
+// timeLeft is what remains of the two limits on a call, each deadline.None if unset.
 type timeLeft struct{ budget, deadline time.Duration }
 
 func (t timeLeft) least() time.Duration { return min(t.budget, t.deadline) }
@@ -26,9 +26,9 @@ func (t timeLeft) spent() Reason {
 // forbids names the limit that a wait would reach, if any.
 func (t timeLeft) forbids(wait time.Duration) Reason {
 	switch {
-	case t.budget != limit.None && wait >= t.budget:
+	case t.budget != deadline.None && wait >= t.budget:
 		return ReasonBudget
-	case t.deadline != limit.None && wait >= t.deadline:
+	case t.deadline != deadline.None && wait >= t.deadline:
 		return ReasonDeadline
 	}
 	return 0
@@ -37,15 +37,15 @@ func (t timeLeft) forbids(wait time.Duration) Reason {
 // budgetLeft returns what remains of the budget after elapsed.
 func (p *Policy) budgetLeft(elapsed time.Duration) time.Duration {
 	if p.Budget == 0 {
-		return limit.None
+		return deadline.None
 	}
 	return p.Budget - elapsed
 }
 
 // attemptLimit returns how long an attempt may run that starts elapsed into the
-// call, or limit.None.
+// call, or deadline.None.
 func (p *Policy) attemptLimit(elapsed time.Duration) time.Duration {
-	d := limit.None
+	d := deadline.None
 	if p.AttemptTimeout > 0 {
 		d = p.AttemptTimeout
 	}

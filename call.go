@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/retry/retry/internal/deadline"
 	"github.com/retry/retry/internal/inspect"
-	"github.com/retry/retry/internal/limit"
 	"github.com/retry/retry/internal/recognize"
 	"github.com/retry/retry/internal/steer"
 )
@@ -99,7 +99,7 @@ func (c *call) record(ctx context.Context, err error) {
 
 	f := inspect.OfAttempt(err, c.cause)
 	news := c.err == nil || !f.OnlyContextEnd()
-	later := f.Later != 0 // whatever overrule makes of it
+	later := f.Deferred != 0 // whatever overrule makes of it
 	c.overrule(f)
 	if healthy := c.wasHealthy() && !f.Has(recognize.Dial); healthy || f.Progress {
 		c.openEpisode(healthy)
@@ -109,14 +109,14 @@ func (c *call) record(ctx context.Context, err error) {
 		c.err, c.hopeless = err, class == ClassPermanent
 	}
 	c.setLast(err, class, isPoll(f, class))
-	c.hint, c.failed = f.Hint, c.failed || !c.last.NotReady
+	c.hint, c.failed = f.RetryAfter, c.failed || !c.last.NotReady
 	if c.Throttle != nil {
 		c.turn.result = c.resultOf(ctx, f)
 	}
 	if c.Pacer != nil {
 		c.tellPacer(ctx, !later && c.metRateLimit(f))
 	}
-	if f.Later != 0 {
+	if f.Deferred != 0 {
 		c.meetLater(f)
 	}
 }
@@ -133,12 +133,12 @@ func (c *call) recordSuccess(refund bool) {
 }
 
 // overrule adds to what an error says what the loop knows about the attempt.
-func (c *call) overrule(f *inspect.Facts) {
+func (c *call) overrule(f *inspect.Info) {
 	if c.steered.FromInnerLoop {
 		f.Stop, f.NotReady = false, false
 	}
 	if c.steered.Class != inspect.Unknown {
-		f.Mark, f.Later = c.steered.Class, 0
+		f.Mark, f.Deferred = c.steered.Class, 0
 	}
 	if c.timedOut() {
 		f.Mark = cmp.Or(f.Mark, inspect.Transient)
@@ -159,7 +159,7 @@ func (c *call) contextCause(ctx context.Context) error {
 	switch {
 	case c.contextErr(ctx) != nil:
 		return context.Cause(ctx)
-	case c.ran() >= c.attemptLimit(c.started), limit.Left(ctx, c.Clock) <= 0:
+	case c.ran() >= c.attemptLimit(c.started), deadline.Left(ctx, c.Clock) <= 0:
 		return context.DeadlineExceeded
 	}
 	return nil
@@ -214,7 +214,7 @@ func (c *call) timeLeft(ctx context.Context) timeLeft {
 	if c.ResetAfter > 0 {
 		elapsed = c.episodeElapsed()
 	}
-	return timeLeft{budget: c.budgetLeft(elapsed), deadline: limit.Left(ctx, c.Clock)}
+	return timeLeft{budget: c.budgetLeft(elapsed), deadline: deadline.Left(ctx, c.Clock)}
 }
 
 func (c *call) notifyRetry(ctx context.Context, wait time.Duration) {
@@ -235,7 +235,7 @@ func (c *call) wait(ctx context.Context, d time.Duration) Reason {
 	if reason := c.mayWait(ctx, d); reason != 0 {
 		return reason
 	}
-	if until := c.untilWarning(); until != limit.None && until <= d {
+	if until := c.untilWarning(); until != deadline.None && until <= d {
 		c.watch.sleep(ctx, until, nil, c.Shutdown)
 		if reason := c.mayWait(ctx, 0); reason != 0 {
 			return reason
@@ -258,11 +258,11 @@ func (c *call) mayWait(ctx context.Context, d time.Duration) Reason {
 	return reason
 }
 
-// untilWarning returns the time until the episode's warning, or limit.None if
+// untilWarning returns the time until the episode's warning, or deadline.None if
 // it has been given or has nobody to hear it.
 func (c *call) untilWarning() time.Duration {
 	if c.WarnAfter == 0 || c.episode.warned || c.OnWarn == nil && c.Logger == nil {
-		return limit.None
+		return deadline.None
 	}
 	return c.WarnAfter - c.episodeElapsed()
 }
@@ -301,5 +301,5 @@ func (c *call) giveUp(ctx context.Context, reason Reason) error {
 	if c.steered.RetriedElsewhere {
 		return e
 	}
-	return c.notifyGiveUp(limit.Detach(ctx), e)
+	return c.notifyGiveUp(deadline.Detach(ctx), e)
 }

@@ -88,11 +88,11 @@ const (
 	inQueue venue = true  // a job queue, with Next
 )
 
-func (p *Policy) classify(err error, f *inspect.Facts, where venue) Class {
+func (p *Policy) classify(err error, f *inspect.Info, where venue) Class {
 	switch {
 	case p.mustStop(f):
 		return ClassPermanent
-	case f.Later != 0 && (where == inQueue || p.patient()):
+	case f.Deferred != 0 && (where == inQueue || p.patient()):
 		return p.classifyLater(err)
 	case f.Mark != inspect.Unknown:
 		return Class(f.Mark)
@@ -109,12 +109,12 @@ func (p *Policy) classify(err error, f *inspect.Facts, where venue) Class {
 }
 
 // mustStop reports whether the error ends the loop ahead of all marks and classifiers.
-func (p *Policy) mustStop(f *inspect.Facts) bool {
+func (p *Policy) mustStop(f *inspect.Info) bool {
 	return f.Stop || f.OutcomeUnknown && !p.RetryOutcomeUnknown
 }
 
 // isPoll reports whether a failure that got this class is a poll.
-func isPoll(f *inspect.Facts, class Class) bool { return f.NotReady && class != ClassPermanent }
+func isPoll(f *inspect.Info, class Class) bool { return f.NotReady && class != ClassPermanent }
 
 // If makes a Classifier of a test for "should this be retried?". An error that
 // fails the test is permanent. One that passes is retried, whatever the built-in

@@ -6,7 +6,7 @@ import (
 
 	"github.com/benbjohnson/clock"
 
-	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/deadline"
 )
 
 // Clock is where a policy gets all its time: waits, limits, and the reading of
@@ -36,7 +36,7 @@ func (p *Policy) contextErr(ctx context.Context) error {
 	if p.Clock == nil {
 		return ctx.Err()
 	}
-	return limit.Err(ctx) // ctx may come from a Mock
+	return deadline.Err(ctx) // ctx may come from a Mock
 }
 
 // withTimeout is context.WithTimeout on the policy's clock.
@@ -46,9 +46,9 @@ func (p *Policy) withTimeout(parent context.Context, d time.Duration) (context.C
 	}
 	// The clock's own context serves only as a timer that can be stopped. A
 	// Mock's shows a deadline in 1970, and hears late of a cancelled parent.
-	ctx := limit.New(parent, p.Clock, d)
+	ctx := deadline.New(parent, p.Clock, d)
 	timer, stop := p.Clock.WithTimeout(context.Background(), max(ctx.Left(), 1))
-	unhook := limit.OnDone(timer, func() { ctx.End(context.DeadlineExceeded) })
+	unhook := deadline.OnDone(timer, func() { ctx.End(context.DeadlineExceeded) })
 	return ctx, func() {
 		unhook()
 		stop()

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/retry/retry/internal/deadline"
 	"github.com/retry/retry/internal/inspect"
-	"github.com/retry/retry/internal/limit"
 )
 
 // minPollWait keeps a poll, which no count of attempts ends, from spinning.
@@ -81,7 +81,7 @@ func (p Policy) Next(failed Attempt) (wait time.Duration, giveUp error) {
 	failed.NotReady = isPoll(f, failed.Class)
 	failed.Elapsed = max(0, failed.Elapsed) // the clocks of a queue's machines may disagree
 	ep := episode{waits: failed.Number - 1, mustWait: true}
-	wait, reason := p.decide(&ep, &failed, hint{f.Hint, queueRetryAfter}, timeLeft{p.budgetLeft(failed.Elapsed), limit.None})
+	wait, reason := p.decide(&ep, &failed, hint{f.RetryAfter, queueRetryAfter}, timeLeft{p.budgetLeft(failed.Elapsed), deadline.None})
 	if reason != 0 {
 		return 0, &Error{Name: p.Name, Reason: reason, Attempts: failed.Number, Elapsed: failed.Elapsed, Err: failed.Err}
 	}

@@ -45,7 +45,7 @@ func init() {
 		if !ok {
 			return inspect.GaveUp{}, false
 		}
-		return inspect.GaveUp{Err: e.Err, Later: e.Reason.later(), Interrupted: e.interrupted}, true
+		return inspect.GaveUp{Err: e.Err, Deferred: e.Reason.later(), Interrupted: e.interrupted}, true
 	}
 }
 
@@ -143,7 +143,7 @@ func (r Reason) String() string {
 }
 
 // later says whether the reason is about the time, and not about the work.
-func (r Reason) later() inspect.Later {
+func (r Reason) later() inspect.Deferral {
 	switch r {
 	case ReasonThrottled:
 		return inspect.Throttled

@@ -3,8 +3,8 @@ package retry
 import (
 	"time"
 
+	"github.com/retry/retry/internal/deadline"
 	"github.com/retry/retry/internal/errtree"
-	"github.com/retry/retry/internal/limit"
 )
 
 // What a MaxRetryAfter of zero means, at the least.
@@ -46,7 +46,7 @@ func (p *Policy) longestWait() (longest time.Duration) {
 	if errtree.IsNil(p.backoff()) {
 		return 0
 	}
-	if ceiling := p.maxDelay(); p.MaxDelay > 0 || ceiling != limit.None {
+	if ceiling := p.maxDelay(); p.MaxDelay > 0 || ceiling != deadline.None {
 		return ceiling
 	}
 	var steps Steps

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/retry/retry/internal/httphint"
 	"github.com/retry/retry/internal/inspect"
+	"github.com/retry/retry/internal/retryafter"
 )
 
 // An inner loop that ends with ReasonThrottled or ReasonShutdown says "later": the
@@ -17,7 +17,7 @@ const minLaterWait = time.Second
 
 // patient reports whether the policy would wait out a server's "do not retry".
 func (p *Policy) patient() bool {
-	return (p.Budget == 0 || p.Budget > httphint.DoNotRetry) && p.maxRetryAfter(0) >= httphint.DoNotRetry
+	return (p.Budget == 0 || p.Budget > retryafter.DoNotRetry) && p.maxRetryAfter(0) >= retryafter.DoNotRetry
 }
 
 // classifyLater gives the class for those who wait. The classifier sees the error
@@ -30,11 +30,11 @@ func (p *Policy) classifyLater(err error) Class {
 }
 
 // meetLater sets the wait, or the reason to stop, after an inner loop has said "later".
-func (c *call) meetLater(f *inspect.Facts) {
+func (c *call) meetLater(f *inspect.Info) {
 	switch {
 	case c.patient():
 		c.hint = max(c.hint, minLaterWait)
-	case f.Later == inspect.ShutDown && !c.mustStop(f):
+	case f.Deferred == inspect.ShutDown && !c.mustStop(f):
 		c.steered.Reason = cmp.Or(c.steered.Reason, int(ReasonShutdown))
 	}
 }

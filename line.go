@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/deadline"
 )
 
 // probeAfter is how long a line goes without a token before its head goes without one.
@@ -94,13 +94,13 @@ func (l *line) join(clock Clock) *waiter {
 	return w
 }
 
-// check returns w's permit, or else the time until it may probe: limit.None
+// check returns w's permit, or else the time until it may probe: deadline.None
 // unless it is the head.
 func (l *line) check(w *waiter) (permit, time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if w != l.head {
-		return w.permit, limit.None
+		return w.permit, deadline.None
 	}
 	if until := probeAfter - l.timeStarved(); until > 0 {
 		return noPermit, until

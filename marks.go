@@ -61,7 +61,7 @@ func WithRetryAfter(err error, wait time.Duration) error {
 	if wait <= 0 {
 		return err
 	}
-	return inspect.Mark{Hint: wait}.On(err)
+	return inspect.Mark{RetryAfter: wait}.On(err)
 }
 
 // Progress says that the attempt got somewhere before it failed with err. The
@@ -74,6 +74,6 @@ func Progress(err error) error { return inspect.Mark{Progress: true}.On(err) }
 // library's error that the package knows. The outermost positive wait counts, and
 // among joined errors the longest.
 func RetryAfter(err error) (time.Duration, bool) {
-	hint := inspect.Of(err).Hint
+	hint := inspect.Of(err).RetryAfter
 	return hint, hint > 0
 }

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/deadline"
 )
 
 // Policy is the written answer to four questions: how many attempts, how long
@@ -233,7 +233,7 @@ func (p *Policy) jitter() Jitter {
 	return p.Jitter
 }
 
-// maxDelay returns MaxDelay or its default, which may be limit.None.
+// maxDelay returns MaxDelay or its default, which may be deadline.None.
 func (p *Policy) maxDelay() time.Duration {
 	if p.MaxDelay > 0 {
 		return p.MaxDelay
@@ -244,7 +244,7 @@ func (p *Policy) maxDelay() time.Duration {
 	case *Exponential:
 		return b.defaultCap()
 	}
-	return limit.None
+	return deadline.None
 }
 
 func (p *Policy) shuttingDown() bool {

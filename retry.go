@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/deadline"
 )
 
 // Do runs fn under the zero Policy. See [Policy.Do].
@@ -139,7 +139,7 @@ func (c *call) retry(ctx context.Context, fn func(context.Context) error, wait t
 
 // try runs fn once, within the limits on an attempt that starts elapsed into the call.
 func (p *Policy) try(ctx context.Context, fn func(context.Context) error, elapsed time.Duration) error {
-	if d := p.attemptLimit(elapsed); d != limit.None {
+	if d := p.attemptLimit(elapsed); d != deadline.None {
 		return p.tryWithin(ctx, fn, d)
 	}
 	return fn(ctx)

@@ -7,7 +7,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/deadline"
 )
 
 // Schedule is the timing table of a call whose attempts all fail at once, with
@@ -47,10 +47,10 @@ func (p Policy) Schedule() Schedule {
 	for row := (ScheduleRow{Attempt: 1}); s.Reason == 0 && len(s.Rows) < maxScheduleRows; row.Attempt++ {
 		s.Rows = append(s.Rows, row)
 		failed := Attempt{Name: p.Name, Number: row.Attempt, Err: errScheduled, Elapsed: row.At}
-		row.Wait, s.Reason = p.decide(&ep, &failed, hint{}, timeLeft{p.budgetLeft(row.At), limit.None})
+		row.Wait, s.Reason = p.decide(&ep, &failed, hint{}, timeLeft{p.budgetLeft(row.At), deadline.None})
 		row.MinWait, row.MaxWait = jitterBounds(
 			jitter.Apply(row.Wait, row.MinWait, 0), jitter.Apply(row.Wait, row.MaxWait, almostOne), p.maxDelay())
-		row.At += min(row.Wait, limit.None-row.At)
+		row.At += min(row.Wait, deadline.None-row.At)
 	}
 	return s
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/retry/retry/internal/deadline"
 	"github.com/retry/retry/internal/inspect"
-	"github.com/retry/retry/internal/limit"
 	"github.com/retry/retry/internal/pace"
 	"github.com/retry/retry/internal/recognize"
 	"github.com/retry/retry/internal/steer"
@@ -50,7 +50,7 @@ func (c *call) waitInQueue(ctx context.Context, w *slotWaiter) Reason {
 
 	c.watch.read()
 	first, joined, patience := c.attempts == 0, c.watch.now, c.timeLeft(ctx).least()
-	if patience != limit.None {
+	if patience != deadline.None {
 		patience /= 2
 	}
 	for {
@@ -64,12 +64,12 @@ func (c *call) waitInQueue(ctx context.Context, w *slotWaiter) Reason {
 			}
 			return reason
 		}
-		untilSlot, untilWarning := c.Pacer.slots.check(w), limit.None
+		untilSlot, untilWarning := c.Pacer.slots.check(w), deadline.None
 		if !first { // a warning tells of a failure
 			untilWarning = c.untilWarning()
 		}
 		left := patience
-		if left != limit.None {
+		if left != deadline.None {
 			left -= c.watch.now - joined
 		}
 		switch {
@@ -80,7 +80,7 @@ func (c *call) waitInQueue(ctx context.Context, w *slotWaiter) Reason {
 			// The hook may be slow, or make a call that would queue behind this one.
 			c.Pacer.slots.stepAside(w)
 			c.warn(ctx)
-		case untilSlot == limit.None:
+		case untilSlot == deadline.None:
 			c.sleepBehindOthers(ctx, min(left, untilWarning), w.wake)
 		default:
 			c.watch.sleep(ctx, min(untilSlot, left, untilWarning), w.wake, c.Shutdown)
@@ -92,7 +92,7 @@ func (c *call) waitInQueue(ctx context.Context, w *slotWaiter) Reason {
 // jump, and the call would then go out of turn with half of its time spent.
 func (c *call) sleepBehindOthers(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	var expired <-chan struct{}
-	if d != limit.None {
+	if d != deadline.None {
 		timer, stop := c.withTimeout(context.Background(), d)
 		defer stop()
 		expired = timer.Done()
@@ -114,7 +114,7 @@ func (c *call) tellPacer(ctx context.Context, refused bool) {
 	c.pacing.refused = refused
 	if refused || c.Pacer.on() {
 		c.watch.read()
-		c.Pacer.slots.record(c.Clock, c.ran(), pace.Outcome{Number: c.pacing.number, Refused: refused, Hint: c.hint, Repeat: c.pacing.repeat})
+		c.Pacer.slots.record(c.Clock, c.ran(), pace.Outcome{Number: c.pacing.number, Refused: refused, RetryAfter: c.hint, Repeat: c.pacing.repeat})
 	} else if !c.pacing.repeat {
 		c.Pacer.control.Pass()
 	}
@@ -131,7 +131,7 @@ func (p *Pacer) succeeded(start time.Duration) {
 
 // metRateLimit reports whether the last failure says that we ask too often. A server
 // that is overloaded for any other reason is down for all, and a Throttle's business.
-func (c *call) metRateLimit(f *inspect.Facts) bool {
+func (c *call) metRateLimit(f *inspect.Info) bool {
 	if c.last.Class != ClassOverloaded || c.steered.FromInnerLoop || f.Has(recognize.DoNotRetry) {
 		return false
 	}

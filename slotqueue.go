@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/deadline"
 	"github.com/retry/retry/internal/pace"
 )
 
@@ -45,13 +45,13 @@ func (q *slotQueue) join(clock Clock, urgent bool) *slotWaiter {
 	return w
 }
 
-// check returns the time until w's slot: limit.None unless it is the head.
+// check returns the time until w's slot: deadline.None unless it is the head.
 // With 0, w has taken the slot and left.
 func (q *slotQueue) check(w *slotWaiter) time.Duration {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if w.aside = false; w != q.head() {
-		return limit.None
+		return deadline.None
 	}
 	now := q.tick(w.clock)
 	if until := q.control.Until(now); until > 0 {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/deadline"
 )
 
 // systemOrigin lets a call read the monotonic clock alone, through time.Since.
@@ -44,7 +44,7 @@ func (s *stopwatch) read() {
 // sleep waits for d, or until ctx ends or one of the channels, which may be nil,
 // is ready. It leaves no system timer running.
 func (s *stopwatch) sleep(ctx context.Context, d time.Duration, wake, shutdown <-chan struct{}) {
-	if d <= 0 || limit.Err(ctx) != nil {
+	if d <= 0 || deadline.Err(ctx) != nil {
 		return
 	}
 	var fired <-chan time.Time

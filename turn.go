@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/retry/retry/internal/deadline"
 	"github.com/retry/retry/internal/inspect"
-	"github.com/retry/retry/internal/limit"
 	"github.com/retry/retry/internal/recognize"
 )
 
@@ -39,7 +39,7 @@ const (
 )
 
 // resultOf judges the failure that has just been recorded.
-func (c *call) resultOf(ctx context.Context, f *inspect.Facts) result {
+func (c *call) resultOf(ctx context.Context, f *inspect.Info) result {
 	switch {
 	case c.last.NotReady:
 		return resultWorked
@@ -135,7 +135,7 @@ func (c *call) waitInLine(ctx context.Context, w *waiter) Reason {
 func (c *call) timeToRun(ctx context.Context) timeLeft {
 	left := c.timeLeft(ctx)
 	if c.ResetAfter > 0 {
-		left.budget = limit.None
+		left.budget = deadline.None
 	}
 	return left
 }

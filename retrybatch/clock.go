@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/retry/retry"
-	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/deadline"
 )
 
 func now(clock retry.Clock) time.Time {
@@ -18,5 +18,5 @@ func now(clock retry.Clock) time.Time {
 // ended reports whether ctx has ended or is due to. A socket that was given its
 // deadline can time out before the context's own timer has fired.
 func ended(ctx context.Context, clock retry.Clock) bool {
-	return ctx.Err() != nil || limit.Left(ctx, clock) <= 0
+	return ctx.Err() != nil || deadline.Left(ctx, clock) <= 0
 }

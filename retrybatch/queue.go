@@ -6,21 +6,21 @@ import "github.com/retry/retry"
 type entry struct {
 	index    int // in the caller's slice
 	attempts int
-	last     *setback // nil until it has cost a connection
+	last     *itemFailure // nil until it has cost a connection
 }
 
-// setback is the failure with which an item passed to the outer loop.
-type setback struct {
+// itemFailure is the failure with which an item passed to the outer loop.
+type itemFailure struct {
 	err   error
 	class retry.Class
 
-	putOff  bool         // a loop inside Do was throttled or shut down
-	healthy bool         // Do ran for Policy.ResetAfter, and was not cut
-	endsJob retry.Reason // why the outer loop must not go on, if it must not
+	deferred bool         // a loop inside Do was throttled or shut down
+	healthy  bool         // Do ran for Policy.ResetAfter, and was not cut
+	endsJob  retry.Reason // why the outer loop must not go on, if it must not
 }
 
-// because returns a setback that is no failure of the first item's.
-func because(err error) *setback { return &setback{err: err, class: retry.ClassTransient} }
+// because returns a itemFailure that is no failure of the first item's.
+func because(err error) *itemFailure { return &itemFailure{err: err, class: retry.ClassTransient} }
 
 // queue holds the unfinished items, the next one first.
 type queue struct {
@@ -49,8 +49,8 @@ func (q *queue) pop() entry {
 	return e
 }
 
-// blame records that the first item has cost a connection.
-func (q *queue) blame(s setback) {
+// recordFailure notes that the first item has cost a connection.
+func (q *queue) recordFailure(s itemFailure) {
 	q.head().last = &s
 	if q.cost++; q.cost == maxCost {
 		e := q.pop()

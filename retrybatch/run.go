@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/deadline"
 	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/inspect"
-	"github.com/retry/retry/internal/limit"
 	"github.com/retry/retry/internal/steer"
 )
 
@@ -67,7 +67,7 @@ func (r *run[C, T]) connect(ctx context.Context) *steer.Failure {
 	defer conn.close()
 	r.failedHere = false
 
-	var s *setback
+	var s *itemFailure
 	conn.watch(ctx, func() { s = r.sendAll(ctx, conn) })
 	if s == nil {
 		return nil
@@ -85,7 +85,7 @@ func (r *run[C, T]) connect(ctx context.Context) *steer.Failure {
 }
 
 // sendAll works through the queue until it is empty, or the connection is of no more use.
-func (r *run[C, T]) sendAll(ctx context.Context, conn connection[C]) *setback {
+func (r *run[C, T]) sendAll(ctx context.Context, conn connection[C]) *itemFailure {
 	for !r.queue.empty() {
 		if err := ctx.Err(); err != nil {
 			return because(err)
@@ -115,7 +115,7 @@ func (r *run[C, T]) sendAll(ctx context.Context, conn connection[C]) *setback {
 			if e, ok := err.(*retry.Error); ok && e.Reason == retry.ReasonThrottled {
 				s.class, s.endsJob = retry.ClassPermanent, e.Reason // reconnecting to retry would undo the Throttle
 			}
-			r.queue.blame(s)
+			r.queue.recordFailure(s)
 			return &s
 		}
 	}
@@ -126,9 +126,9 @@ var errClosedAtLimit = errors.New("connection closed at a time limit")
 
 // lostWithItem keeps of a parked item's failure what concerns the others: its
 // text, and what it says of the server.
-func lostWithItem(last setback) *setback {
-	hint, _ := retry.RetryAfter(last.err)
-	s := because(retry.WithRetryAfter(fmt.Errorf("connection lost with a failed item: %v", last.err), hint))
+func lostWithItem(last itemFailure) *itemFailure {
+	wait, _ := retry.RetryAfter(last.err)
+	s := because(retry.WithRetryAfter(fmt.Errorf("connection lost with a failed item: %v", last.err), wait))
 	if last.class == retry.ClassDropped || last.class == retry.ClassOverloaded {
 		s.class = last.class
 	}
@@ -139,7 +139,7 @@ func lostWithItem(last setback) *setback {
 func (r *run[C, T]) fail(ctx context.Context, e entry, err error) {
 	f := Failure[T]{Item: r.items[e.index], Attempts: e.attempts, Err: err}
 	if r.Park != nil {
-		f.ParkErr = r.Park(limit.Detach(ctx), f.Item, err)
+		f.ParkErr = r.Park(deadline.Detach(ctx), f.Item, err)
 	}
 	r.report.Failed = append(r.report.Failed, f)
 }

@@ -26,7 +26,7 @@ func notStarted() *steer.Failure {
 }
 
 // shutDown ends the job between two items.
-func shutDown() *setback {
+func shutDown() *itemFailure {
 	s := because(errShutDown)
 	s.endsJob = retry.ReasonShutdown
 	return s

@@ -11,7 +11,7 @@ import (
 
 // send is the inner loop, for the first item in the queue. It returns the
 // verdict on the last attempt, that attempt's failure, and the loop's error.
-func (r *run[C, T]) send(session context.Context, conn connection[C]) (v verdict, last setback, stop error) {
+func (r *run[C, T]) send(session context.Context, conn connection[C]) (v verdict, last itemFailure, stop error) {
 	stop = r.Step.Do(session, func(ctx context.Context) error {
 		if v == notTried && r.shuttingDown() { // a loop makes its first attempt even so
 			unsent := notStarted()
@@ -25,7 +25,7 @@ func (r *run[C, T]) send(session context.Context, conn connection[C]) (v verdict
 		if v.endsStep() {
 			steered.Reason = int(retry.ReasonPermanent)
 		}
-		if last.putOff {
+		if last.deferred {
 			steered.Class = inspect.Class(last.class)
 		}
 		return steered
@@ -34,7 +34,7 @@ func (r *run[C, T]) send(session context.Context, conn connection[C]) (v verdict
 }
 
 // attempt sends the first item in the queue once.
-func (r *run[C, T]) attempt(ctx context.Context, conn connection[C]) (verdict, setback) {
+func (r *run[C, T]) attempt(ctx context.Context, conn connection[C]) (verdict, itemFailure) {
 	e := r.queue.head()
 	e.attempts++
 	var began time.Time
@@ -51,9 +51,9 @@ func (r *run[C, T]) attempt(ctx context.Context, conn connection[C]) (verdict, s
 	}
 	switch {
 	case err == nil && open:
-		return done, setback{}
+		return done, itemFailure{}
 	case err == nil:
-		return doneAndReconnect, setback{}
+		return doneAndReconnect, itemFailure{}
 	}
 
 	err = inspect.Translate(r.translateItem, err)

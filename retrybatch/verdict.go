@@ -5,9 +5,9 @@ import (
 	"net/textproto"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/deadline"
 	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/inspect"
-	"github.com/retry/retry/internal/limit"
 	"github.com/retry/retry/internal/steer"
 )
 
@@ -36,20 +36,20 @@ func (v verdict) passesToOuterLoop() bool { return v == retryItem || v == reconn
 
 // judge says what follows a failure, and what the outer loop would hear of it. cut
 // says that a context ended during the attempt.
-func (r *run[C, T]) judge(err error, cut bool) (verdict, setback) {
-	f, s := inspect.Of(err), setback{err: err, class: r.classOf(err, cut)}
+func (r *run[C, T]) judge(err error, cut bool) (verdict, itemFailure) {
+	f, s := inspect.Of(err), itemFailure{err: err, class: r.classOf(err, cut)}
 	connectionLost := cut || s.class == retry.ClassDropped || s.class == retry.ClassOverloaded
 	if s.class == retry.ClassPermanent && f.Stop { // which ends the Step alone
 		s.class = r.classOf(&retry.Error{Err: err}, cut)
 		connectionLost = cut || s.class != retry.ClassPermanent
 	}
 	unknown := !r.Policy.RetryOutcomeUnknown && f.OutcomeUnknown
-	if f.Later != 0 && s.class != retry.ClassPermanent {
+	if f.Deferred != 0 && s.class != retry.ClassPermanent {
 		// Not overloaded: that would leave the item Pending for ever, if it is the
 		// item itself that uses up the client's retries.
-		s.class, s.putOff = retry.ClassTransient, true
+		s.class, s.deferred = retry.ClassTransient, true
 	}
-	r.innerShutdown = f.Later == inspect.ShutDown
+	r.innerShutdown = f.Deferred == inspect.ShutDown
 	switch {
 	case connectionLost && (unknown || s.class == retry.ClassPermanent):
 		return parkAndReconnect, s
@@ -69,7 +69,7 @@ func (r *run[C, T]) judge(err error, cut bool) (verdict, setback) {
 // judgeOpen prepares a failure of Open for the outer loop.
 func (r *run[C, T]) judgeOpen(ctx context.Context, err error) *steer.Failure {
 	failure, class := &steer.Failure{Err: err}, patient(r.Policy).ClassOf(err)
-	later := inspect.Of(err).Later
+	later := inspect.Of(err).Deferred
 	if later != 0 {
 		failure.Class = inspect.Class(class)
 	}
@@ -86,7 +86,7 @@ func (r *run[C, T]) judgeOpen(ctx context.Context, err error) *steer.Failure {
 // patient returns p without the limits that make it stop at a throttled inner loop.
 // A job must not, as that would park its items or end it.
 func patient(p retry.Policy) retry.Policy {
-	p.MaxRetryAfter, p.Budget = limit.None, 0
+	p.MaxRetryAfter, p.Budget = deadline.None, 0
 	return p
 }
 
@@ -129,6 +129,6 @@ func (r *run[C, T]) sentAwayByBusyServer(gaveUp *retry.Error) bool {
 	return errtree.Any(gaveUp.Err, func(part error) bool {
 		inner, ok := part.(*retry.Error)
 		return ok && inner.Reason == retry.ReasonThrottled &&
-			inspect.Of(inner).Hint > 0 && r.classOf(inner.Err, false) == retry.ClassOverloaded
+			inspect.Of(inner).RetryAfter > 0 && r.classOf(inner.Err, false) == retry.ClassOverloaded
 	})
 }

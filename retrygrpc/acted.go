@@ -27,7 +27,7 @@ type failure struct {
 // mayHaveActed reports whether a failed attempt may have taken effect. It may have,
 // unless one of these proves otherwise:
 //
-//   - The request was never sent. For a unary call, witness.neverSent has the proofs.
+//   - The request was never sent. For a unary call, sendTrace.neverSent has the proofs.
 //     A stream's messages pass through this package, so the proof is that grpc-go was
 //     given none, or ended the stream instead of sending it (clientStream.SendMsg).
 //   - The server invited a retry, with a pushback of 0 or more in place of headers.
@@ -72,9 +72,9 @@ func reportsBreakdown(st *status.Status) bool {
 	return strings.HasPrefix(st.Message(), "stream terminated by RST_STREAM") // one becomes PermissionDenied
 }
 
-// witness watches an attempt of a unary call that is not safe to repeat. It is the
+// sendTrace watches an attempt of a unary call that is not safe to repeat. It is the
 // attempt's context, and the target of its call options.
-type witness struct {
+type sendTrace struct {
 	context.Context
 	received
 	opts [6]grpc.CallOption // so that they need no allocation of their own
@@ -85,17 +85,17 @@ type witness struct {
 	sentAgain    bool // so may one before it
 }
 
-func (w *witness) options(callers callOptions) []grpc.CallOption {
+func (w *sendTrace) options(callers callOptions) []grpc.CallOption {
 	return append(callers.forAttempt(w.opts[:0], &w.received), grpc.Header(&w.header), grpc.OnFinish(w.onFinish))
 }
 
-func (w *witness) Deadline() (time.Time, bool) {
+func (w *sendTrace) Deadline() (time.Time, bool) {
 	w.deadlineRead.Store(true)
 	return w.Context.Deadline()
 }
 
 // onFinish runs once for each time that a later interceptor calls its invoker.
-func (w *witness) onFinish(end error) {
+func (w *sendTrace) onFinish(end error) {
 	w.finished, w.sentAgain, w.inDoubt = true, w.inDoubt, true
 	if end != nil {
 		f := w.failure(end)
@@ -103,7 +103,7 @@ func (w *witness) onFinish(end error) {
 	}
 }
 
-func (w *witness) failure(err error) failure {
+func (w *sendTrace) failure(err error) failure {
 	return failure{
 		err: err, header: w.header, trailer: w.trailer,
 		neverSent: w.neverSent(err), sentAgain: w.sentAgain, ctxErr: w.Err(),
@@ -113,7 +113,7 @@ func (w *witness) failure(err error) failure {
 // neverSent reports whether there is proof that the request did not leave. That the
 // options are blank is none: grpc-go leaves them so after a second reply to a unary
 // call (clientStreamWrapper.RecvMsg), and an interceptor may have dropped them.
-func (w *witness) neverSent(err error) bool {
+func (w *sendTrace) neverSent(err error) bool {
 	if w.opened() || strings.Contains(fmt.Sprint(err), "cardinality violation") {
 		return false
 	}

@@ -58,7 +58,7 @@ func (u *unary) attempt(ctx context.Context) error {
 	return u.last.failure
 }
 
-// invokeSafe pays for no witness. The call may be repeated whether it was sent or
+// invokeSafe pays for no sendTrace. The call may be repeated whether it was sent or
 // not, so that only decides whether its status can be the server's.
 func (u *unary) invokeSafe(ctx context.Context, reply any) outcome {
 	a := new(struct { // one allocation for both
@@ -73,7 +73,7 @@ func (u *unary) invokeSafe(ctx context.Context, reply any) outcome {
 }
 
 func (u *unary) invokeUnsafe(ctx context.Context) outcome {
-	w := &witness{Context: ctx}
+	w := &sendTrace{Context: ctx}
 	err := u.invoker(w, u.method, u.req, u.reply, u.cc, w.options(u.opts)...)
 	if err == nil {
 		return outcome{received: &w.received}

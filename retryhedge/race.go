@@ -69,7 +69,7 @@ func (r *race[T]) open() bool {
 
 // report takes the result of one copy, and cancels the other if that settles the race.
 func (r *race[T]) report(value T, err error) (won bool) {
-	decisive := err == nil || hopeless(err)
+	decisive := err == nil || permanent(err)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -88,10 +88,10 @@ func (r *race[T]) report(value T, err error) (won bool) {
 	return err == nil
 }
 
-// hopeless reports whether a copy's failure shows that the other cannot succeed.
+// permanent reports whether a copy's failure shows that the other cannot succeed.
 // A loop that was throttled or shut down says only that it may not retry now.
-func hopeless(err error) bool {
-	if f := inspect.Of(err); f.Later != 0 && !f.Stop && !f.OutcomeUnknown {
+func permanent(err error) bool {
+	if f := inspect.Of(err); f.Deferred != 0 && !f.Stop && !f.OutcomeUnknown {
 		return false
 	}
 	return retry.Classify(err) == retry.ClassPermanent

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/retry/retry"
-	"github.com/retry/retry/internal/httphint"
+	"github.com/retry/retry/internal/retryafter"
 )
 
 const maxPreviewBytes = 1 << 20
@@ -66,13 +66,13 @@ func (r previewReader) Read(p []byte) (n int, err error) {
 	return n, b.err
 }
 
-// withResponseHint gives Check's error the Retry-After of resp, unless it has its own.
-func withResponseHint(err error, resp *http.Response) error {
+// withRetryAfter gives Check's error the Retry-After of resp, unless it has its own.
+func withRetryAfter(err error, resp *http.Response) error {
 	if _, ok := retry.RetryAfter(err); ok {
 		return err
 	}
 	if forbidsRetry(resp.Header) {
 		err = fmt.Errorf("%w%s", err, doNotRetryNote)
 	}
-	return retry.WithRetryAfter(err, httphint.Wait(resp.Header, time.Now()))
+	return retry.WithRetryAfter(err, retryafter.Wait(resp.Header, time.Now()))
 }

@@ -11,9 +11,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/retry/retry"
-	"github.com/retry/retry/internal/httphint"
 	"github.com/retry/retry/internal/inspect"
 	"github.com/retry/retry/internal/redact"
+	"github.com/retry/retry/internal/retryafter"
 )
 
 // StatusError is a response with a status of 400 or more. Its text holds the
@@ -35,7 +35,7 @@ func (e *StatusError) Error() string {
 const doNotRetryNote = " (the server said not to retry)"
 
 func forbidsRetry(header http.Header) bool {
-	should, ok := httphint.ShouldRetry(header)
+	should, ok := retryafter.ShouldRetry(header)
 	return ok && !should
 }
 
@@ -47,7 +47,7 @@ func (e *StatusError) HTTPStatusCode() int { return e.StatusCode }
 //
 // It is 0 if there is none or its time has passed, and the longest Duration if it is
 // too large to hold. A point in time counts from the Date header, or else from now.
-func (e *StatusError) RetryAfter() time.Duration { return httphint.Wait(e.Header, time.Now()) }
+func (e *StatusError) RetryAfter() time.Duration { return retryafter.Wait(e.Header, time.Now()) }
 
 // CheckResponse returns nil for a status below 400, and otherwise an error that
 // wraps a *StatusError. It is for use inside [retry.Policy.Do], where reading the
@@ -66,7 +66,7 @@ func CheckResponse(resp *http.Response) error {
 		return statusError(resp)
 	}
 	err := statusError(resp)
-	if f := findingOf(resp); f.acted && !f.safe {
+	if f := sendInfoOf(resp); f.acted && !f.safe {
 		err = outcomeUnknown(err)
 	}
 	return afterRedirects(resp.Request, describe(resp.Request, err))
@@ -74,7 +74,7 @@ func CheckResponse(resp *http.Response) error {
 
 func statusError(resp *http.Response) error {
 	err := &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
-	if invited, _ := httphint.ShouldRetry(resp.Header); resp.StatusCode == http.StatusConflict && !invited && !findingOf(resp).safe {
+	if invited, _ := retryafter.ShouldRetry(resp.Header); resp.StatusCode == http.StatusConflict && !invited && !sendInfoOf(resp).safe {
 		return finalError{err} // Retry-After does not say that the conflict is with somebody else's request
 	}
 	return err

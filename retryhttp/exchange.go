@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/deadline"
 	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/inspect"
-	"github.com/retry/retry/internal/limit"
 	"github.com/retry/retry/internal/steer"
 )
 
@@ -30,8 +30,8 @@ type exchange struct {
 	transport *Transport
 	policy    *retry.Policy
 	req       *http.Request
-	stream    *stream        // the request's body, if it has no GetBody
-	resp      *http.Response // of the last attempt, until it is discarded or handed over
+	body      *replayableBody // the request's body, if it has no GetBody
+	resp      *http.Response  // of the last attempt, until it is discarded or handed over
 	conn      connState
 
 	last        error // the last attempt's failure, marked with its class
@@ -45,8 +45,8 @@ type exchange struct {
 func (x *exchange) run() (resp *http.Response, _ error) {
 	defer func() { // also after a panic
 		x.closeResponse()
-		if x.stream != nil {
-			x.stream.finish(resp != nil)
+		if x.body != nil {
+			x.body.finish(resp != nil)
 		} else if hasBody(x.req) && !x.bodySent {
 			x.req.Body.Close()
 		}
@@ -83,7 +83,7 @@ func (x *exchange) handOver() (*http.Response, error) {
 		resp.Body = resumable(x, resp)
 	}
 	if !safeToRepeat(x.req) || followsUnsafe(x.req) {
-		if f := findingOf(resp); passesOn(resp.StatusCode) && f.acted && !f.safe && !x.policy.RetryOutcomeUnknown {
+		if f := sendInfoOf(resp); passesOn(resp.StatusCode) && f.acted && !f.safe && !x.policy.RetryOutcomeUnknown {
 			return nil, x.failure(fmt.Errorf("status %d came after an earlier send", resp.StatusCode)) // http.Client would send it again
 		}
 		if err := brokenRedirect(x.req, resp); err != nil {
@@ -106,7 +106,7 @@ func (x *exchange) closeResponse() {
 func (x *exchange) onRetry(ctx context.Context, failed retry.Attempt, wait time.Duration) {
 	// If Base has only just begun to read a one-shot body, no attempt can follow,
 	// and the caller will want this response.
-	if x.stream.intact(true) && x.resp != nil {
+	if x.body.intact(true) && x.resp != nil {
 		discard(ctx, x.resp, x.slack(failed, wait)/2)
 		x.resp = nil
 	}
@@ -117,12 +117,12 @@ func (x *exchange) onRetry(ctx context.Context, failed retry.Attempt, wait time.
 
 // slack returns the time to spare before the retry no longer fits its limits.
 func (x *exchange) slack(failed retry.Attempt, wait time.Duration) time.Duration {
-	left := limit.None
+	left := deadline.None
 	if x.policy.Budget > 0 {
 		left = x.policy.Budget - failed.Elapsed
 	}
 	if x.policy.Clock == nil {
-		left = min(left, limit.Left(x.req.Context(), nil))
+		left = min(left, deadline.Left(x.req.Context(), nil))
 	}
 	return left - wait
 }
@@ -143,7 +143,7 @@ func (x *exchange) attempt(ctx context.Context) error {
 		return nil
 	}
 	x.last = retry.Mark(err, class)
-	if !x.stream.intact(false) { // an enclosing loop may go on: it makes a new request, with a new body
+	if !x.body.intact(false) { // an enclosing loop may go on: it makes a new request, with a new body
 		return retry.Stop(fmt.Errorf("%w (%w)", err, errBodySpent))
 	}
 	return &steer.Failure{Err: err, Class: inspect.Class(class), Unhealthy: errtree.Is(err, errStalled)}
@@ -160,8 +160,8 @@ func (x *exchange) judge(rejection error) (_ retry.Class, err error) {
 		x.closeResponse()
 		return retry.ClassPermanent, x.failure(errors.New("Transport.Check returned a nil *retry.Error instead of nil"))
 	case rejection != nil:
-		err = withResponseHint(rejection, x.resp)
-		if f := inspect.Of(err); f.OutcomeUnknown || f.Later != 0 { // the response may be fine, but Check could not tell
+		err = withRetryAfter(rejection, x.resp)
+		if f := inspect.Of(err); f.OutcomeUnknown || f.Deferred != 0 { // the response may be fine, but Check could not tell
 			return retry.ClassUnknown, x.failure(err)
 		}
 	case status < 400:
@@ -209,7 +209,7 @@ func canceledTheOldWay(req *http.Request) bool {
 	default:
 		return false
 	}
-	if limit.Left(req.Context(), nil) <= 0 {
+	if deadline.Left(req.Context(), nil) <= 0 {
 		<-req.Context().Done() // so that the reason is the deadline
 	}
 	return true

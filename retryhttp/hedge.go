@@ -8,7 +8,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/errtree"
-	"github.com/retry/retry/internal/httphint"
+	"github.com/retry/retry/internal/retryafter"
 	"github.com/retry/retry/retryhedge"
 )
 
@@ -36,10 +36,10 @@ func sendHedged(t *Transport, policy *retry.Policy, req *http.Request) (winner *
 	}()
 
 	winner, err = retryhedge.Do(req.Context(), t.Hedger, func(race context.Context) (*http.Response, error) {
-		tie, own := newTether(race, req)
+		detached, own := detach(race, req)
 		own.Header = req.Header.Clone() // Base should not write to it, but some do
 		resp, err := roundTrip(t.base(), own)
-		if cause := tie.untie(resp); cause != nil && errtree.Is(err, context.Canceled) {
+		if cause := detached.release(resp); cause != nil && errtree.Is(err, context.Canceled) {
 			return nil, cause
 		} else if err != nil {
 			return nil, err
@@ -60,7 +60,7 @@ func sendHedged(t *Transport, policy *retry.Policy, req *http.Request) (winner *
 	winner = failed.resp
 	longest, _ := retry.RetryAfter(err)
 	for _, resp := range responses {
-		if wait := httphint.Wait(resp.Header, time.Now()); wait > longest && resp.StatusCode >= 400 {
+		if wait := retryafter.Wait(resp.Header, time.Now()); wait > longest && resp.StatusCode >= 400 {
 			winner, longest = resp, wait
 		}
 	}

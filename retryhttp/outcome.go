@@ -33,7 +33,7 @@ import (
 //   - The peer refused the handshake, which TLS 1.3 tells late (RFC 8446, section 4.4.2.4).
 //   - net/http wrote no headers, and has stopped writing (its mapRoundTripError and waitDone).
 //   - net/http says that the server never took the request: see unprocessed.
-func (d *dispatch) mayHaveActed(resp *http.Response, err error) bool {
+func (d *sendTrace) mayHaveActed(resp *http.Response, err error) bool {
 	switch {
 	case vouchedNotSent(err, d.req):
 		return resp != nil && d.resent.Load() // Check has seen only the last send
@@ -56,34 +56,34 @@ func (d *dispatch) mayHaveActed(resp *http.Response, err error) bool {
 	return !unwritten && !recognize.RefusedOnceConnected(err) && !errtree.InChain(err, unprocessed)
 }
 
-// finding is what CheckResponse and the next hop of a redirect must know about a
+// sendInfo is what CheckResponse and the next hop of a redirect must know about a
 // response. Its Request cannot tell them: that is Base's copy, and only the last.
-type finding struct{ safe, acted bool }
+type sendInfo struct{ safe, acted bool }
 
-// findingKey names the request, so that another with its context inherits nothing.
-type findingKey struct{ *http.Request }
+// sendInfoKey names the request, so that another with its context inherits nothing.
+type sendInfoKey struct{ *http.Request }
 
-// attach has findingOf return f for resp.
-func (f finding) attach(resp *http.Response) {
-	if req := resp.Request; resp.StatusCode >= 300 && (!f.safe || !findingOf(resp).safe) {
+// attach has sendInfoOf return f for resp.
+func (f sendInfo) attach(resp *http.Response) {
+	if req := resp.Request; resp.StatusCode >= 300 && (!f.safe || !sendInfoOf(resp).safe) {
 		resp.Request = new(http.Request)
-		*resp.Request = *req.WithContext(context.WithValue(req.Context(), findingKey{resp.Request}, f))
+		*resp.Request = *req.WithContext(context.WithValue(req.Context(), sendInfoKey{resp.Request}, f))
 	}
 }
 
-func findingOf(resp *http.Response) finding {
+func sendInfoOf(resp *http.Response) sendInfo {
 	if resp.Request == nil {
-		return finding{safe: true}
+		return sendInfo{safe: true}
 	}
-	if f, ok := resp.Request.Context().Value(findingKey{resp.Request}).(finding); ok {
+	if f, ok := resp.Request.Context().Value(sendInfoKey{resp.Request}).(sendInfo); ok {
 		return f
 	}
-	return finding{safeToRepeat(resp.Request), new(dispatch).mayHaveActed(resp, nil)}
+	return sendInfo{safeToRepeat(resp.Request), new(sendTrace).mayHaveActed(resp, nil)}
 }
 
-// dispatch follows how far a request got. The error alone cannot tell: a hang-up
+// sendTrace follows how far a request got. The error alone cannot tell: a hang-up
 // or a timeout looks the same in the handshake as after the request.
-type dispatch struct {
+type sendTrace struct {
 	req      *http.Request
 	direct   bool  // Base is net/http's own, so the trace misses nothing
 	settled  bool  // and it was not cancelled, so it had stopped writing when it failed
@@ -109,8 +109,8 @@ const (
 // PROTOCOL_ERROR, although the server may have acted. So it gets no GetBody,
 // unless a key makes that harmless. Any other Base does, as it may need the body
 // for a signature.
-func sendTraced(base http.RoundTripper, req *http.Request) (*dispatch, *http.Response, error) {
-	d := &dispatch{req: req, direct: isDirect(base)}
+func sendTraced(base http.RoundTripper, req *http.Request) (*sendTrace, *http.Response, error) {
+	d := &sendTrace{req: req, direct: isDirect(base)}
 	withhold := d.direct && req.GetBody != nil && !hasKey(req)
 	resp, err := d.send(base, withhold)
 
@@ -119,7 +119,7 @@ func sendTraced(base http.RoundTripper, req *http.Request) (*dispatch, *http.Res
 	if err != nil && withhold && d.reused.Load() && !d.mayHaveActed(nil, err) {
 		again, bodyErr := *req, error(nil)
 		if again.Body, bodyErr = req.GetBody(); bodyErr == nil {
-			d = &dispatch{req: &again, direct: true}
+			d = &sendTrace{req: &again, direct: true}
 			resp, err = d.send(base, withhold)
 		}
 	}
@@ -131,7 +131,7 @@ func isDirect(base http.RoundTripper) bool {
 	return ok
 }
 
-func (d *dispatch) send(base http.RoundTripper, withholdGetBody bool) (*http.Response, error) {
+func (d *sendTrace) send(base http.RoundTripper, withholdGetBody bool) (*http.Response, error) {
 	req := d.req.WithContext(httptrace.WithClientTrace(d.req.Context(), d.trace()))
 	if !hasKey(req) {
 		req.Header = hideBlankKeys(req.Header)
@@ -160,7 +160,7 @@ func (d *dispatch) send(base http.RoundTripper, withholdGetBody bool) (*http.Res
 	return resp, nil
 }
 
-func (d *dispatch) trace() *httptrace.ClientTrace {
+func (d *sendTrace) trace() *httptrace.ClientTrace {
 	return &httptrace.ClientTrace{
 		GetConn: func(string) {
 			d.beginSend()
@@ -178,7 +178,7 @@ func (d *dispatch) trace() *httptrace.ClientTrace {
 
 // beginSend forgets the sends that were answered before Base touched the body. They
 // were of other requests, such as for a token.
-func (d *dispatch) beginSend() {
+func (d *sendTrace) beginSend() {
 	if n := d.conns.Load(); d.answers.Load() == n && d.untouched.Load() && d.answers.CompareAndSwap(n, 0) {
 		d.conns.Add(-n)
 		d.written.Add(-n)
@@ -189,7 +189,7 @@ func (d *dispatch) beginSend() {
 
 // holdEnd makes it possible to withhold the end of req's body. The trace is no proof
 // that a body was cut short: it reports late, and HTTP/1 writes on after a response.
-func (d *dispatch) holdEnd(req *http.Request) {
+func (d *sendTrace) holdEnd(req *http.Request) {
 	_, seeks := req.Body.(io.Seeker)
 	// net/http sends a small body with the headers, but only if it knows its type.
 	atOnce := inMemory(req.Body) && req.ContentLength <= 4<<10 && req.Header.Get("Expect") == ""
@@ -221,13 +221,13 @@ func inMemory(body io.Reader) (ok bool) {
 }
 
 // withholdEnd reports whether Base has not had the end of the body. Then it never will.
-func (d *dispatch) withholdEnd() bool {
+func (d *sendTrace) withholdEnd() bool {
 	return d.end.CompareAndSwap(endHeld, endWithheld) || d.end.Load() == endWithheld
 }
 
 type heldBody struct {
 	io.ReadCloser
-	d    *dispatch
+	d    *sendTrace
 	left int64 // negative if the length is unknown
 }
 

@@ -52,7 +52,7 @@ func (p *pushbackWriter) noteGiveUp(e *retry.Error) {
 	switch f := inspect.Of(e.Err); {
 	case e.Reason == retry.ReasonCanceled, e.Reason == retry.ReasonShutdown:
 	case !f.OutcomeUnknown && (e.Reason == retry.ReasonPermanent || errtree.Is(e.Err, retry.ErrNotReady)):
-	case f.OutcomeUnknown, e.Attempts > 1, f.Hint > 0, e.Reason == retry.ReasonThrottled:
+	case f.OutcomeUnknown, e.Attempts > 1, f.RetryAfter > 0, e.Reason == retry.ReasonThrottled:
 		p.gaveUp.Store(true)
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/deadline"
 	"github.com/retry/retry/internal/errtree"
-	"github.com/retry/retry/internal/limit"
 	"github.com/retry/retry/internal/steer"
 )
 
@@ -229,7 +229,7 @@ func (d *download) continueInto(attempt, budget context.Context, p []byte) (n in
 	defer context.AfterFunc(budget, func() { resp.Body.Close() })()
 	if n, err = d.readAfter(d.next-got.start, resp, p); err != nil {
 		d.setPart(http.NoBody)
-		return 0, cmp.Or(limit.Err(budget), err)
+		return 0, cmp.Or(deadline.Err(budget), err)
 	}
 	return n, nil
 }

@@ -99,7 +99,7 @@ func afterRedirects(req *http.Request, err error) error {
 // start again from the POST, on which the server has acted.
 func followsUnsafe(req *http.Request) bool {
 	for via := req.Response; via != nil && via.Request != nil; via = via.Request.Response {
-		if f := findingOf(via); f.acted && !f.safe {
+		if f := sendInfoOf(via); f.acted && !f.safe {
 			return true
 		}
 	}

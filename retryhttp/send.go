@@ -8,9 +8,9 @@ import (
 	"net/http"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/deadline"
 	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/inspect"
-	"github.com/retry/retry/internal/limit"
 	"github.com/retry/retry/internal/recognize"
 )
 
@@ -19,12 +19,12 @@ import (
 func (x *exchange) fetch(attempt context.Context, req *http.Request, check func(*http.Response) error) (rejection, err error) {
 	req = x.conn.avoid(req, x.transport)
 	base, safe := x.transport.base(), safeToRepeat(req)
-	var tie *tether // nil if the attempt's context is the request's
-	// A stranger's Base may fail and leave its send running, which the tether stops.
+	var detached *detachedContext // nil if the attempt's context is the request's
+	// Another Base may fail and leave its send running, which only a context of our own can stop.
 	if p := x.policy; x.continuing || p.AttemptTimeout != 0 || p.Budget != 0 || p.BeforeAttempt != nil || !safe && !isDirect(base) {
-		tie, req = newTether(attempt, req)
+		detached, req = detach(attempt, req)
 	}
-	var sent *dispatch // nil if nothing depends on how far the request got
+	var sent *sendTrace // nil if nothing depends on how far the request got
 	switch {
 	case x.transport.hedges(req):
 		x.resp, err = sendHedged(x.transport, x.policy, req) //nolint:bodyclose // by onRetry, run or the caller
@@ -35,15 +35,15 @@ func (x *exchange) fetch(attempt context.Context, req *http.Request, check func(
 		x.actedBefore = x.acted || sent.resent.Load()
 	}
 	if err == nil && x.resp.StatusCode != http.StatusSwitchingProtocols {
-		finding{safe, x.acted || sent != nil && sent.mayHaveActed(x.resp, nil)}.attach(x.resp)
+		sendInfo{safe, x.acted || sent != nil && sent.mayHaveActed(x.resp, nil)}.attach(x.resp)
 		x.resp.Body = watchForStalls(x.resp.Body, x.transport.StallTimeout)
 		if check != nil {
 			rejection = preview(x.resp, check)
 		}
 	}
-	ended := tie.untie(x.resp)
+	ended := detached.release(x.resp)
 	x.acted = x.acted || sent != nil && sent.mayHaveActed(x.resp, cmp.Or(err, rejection))
-	if x.late = ended != nil; x.late || rejection != nil && limit.Err(x.req.Context()) != nil {
+	if x.late = ended != nil; x.late || rejection != nil && deadline.Err(x.req.Context()) != nil {
 		err = x.afterEnd(cmp.Or(ended, context.Cause(x.req.Context())), rejection, err)
 	}
 	x.conn.observe(x.resp, cmp.Or(err, rejection)) // a check may have met a stall
@@ -58,11 +58,11 @@ func (x *exchange) afterEnd(cause, rejection, err error) error {
 		return cause // a timeout must not pass for a cancellation
 	case err != nil:
 		return err
-	case x.continuing, safeToRepeat(x.req) && limit.Err(x.req.Context()) == nil, // another attempt can do better
+	case x.continuing, safeToRepeat(x.req) && deadline.Err(x.req.Context()) == nil, // another attempt can do better
 		rejection != nil && inspect.OfAttempt(rejection, cause).OnlyContextEnd(): // Check did not get to the end
 		defer x.closeResponse()
 		if x.resp.StatusCode >= 400 {
-			return withResponseHint(cause, x.resp)
+			return withRetryAfter(cause, x.resp)
 		}
 		return cause
 	}
@@ -86,13 +86,13 @@ func roundTrip(base http.RoundTripper, req *http.Request) (*http.Response, error
 	return resp, nil
 }
 
-// tether ties a request to a context that will not outlive it, such as an
-// attempt's. Sending the request with that context itself would break the
+// detachedContext lets a request be limited by a context that will not outlive it, such
+// as an attempt's. Sending the request with that context itself would break the
 // response's body when the attempt returns.
 //
-// It is the request's new context: it has the short-lived one's values, and ends
-// with it until untie. It always ends with the request's own.
-type tether struct {
+// It has the short-lived one's values, and ends
+// with it until release. It always ends with the request's own.
+type detachedContext struct {
 	context.Context
 	cancel context.CancelCauseFunc
 	short  context.Context
@@ -100,24 +100,24 @@ type tether struct {
 	stop   func() bool
 }
 
-func newTether(short context.Context, req *http.Request) (*tether, *http.Request) {
-	t := &tether{short: short, values: limit.Detach(short)}
+func detach(short context.Context, req *http.Request) (*detachedContext, *http.Request) {
+	t := &detachedContext{short: short, values: deadline.Detach(short)}
 	t.Context, t.cancel = context.WithCancelCause(req.Context())
-	t.stop = limit.OnDone(short, func() { t.cancel(context.Cause(short)) })
+	t.stop = deadline.OnDone(short, func() { t.cancel(context.Cause(short)) })
 	return t, req.WithContext(t)
 }
 
 // Value implements context.Context.
-func (t *tether) Value(key any) any {
+func (t *detachedContext) Value(key any) any {
 	if value := t.values.Value(key); value != nil {
 		return value
 	}
 	return t.Context.Value(key) // which is also how package context finds the cause
 }
 
-// untie lets the body of resp, if there is one, live until it is closed. It returns
+// release lets the body of resp, if there is one, live until it is closed. It returns
 // why the short-lived context has ended, if it has, and so has broken that body.
-func (t *tether) untie(resp *http.Response) (cause error) {
+func (t *detachedContext) release(resp *http.Response) (cause error) {
 	if t == nil {
 		return nil
 	}

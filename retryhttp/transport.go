@@ -127,7 +127,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.resumes(req) {
 		req = withoutTransparentGzip(req)
 	}
-	x := &exchange{transport: t, policy: policy, req: req, stream: newStream(req)}
+	x := &exchange{transport: t, policy: policy, req: req, body: newReplayableBody(req)}
 	return x.run()
 }
 

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/deadline"
 )
 
 var start = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -30,7 +30,7 @@ type Clock struct {
 	mu     sync.Mutex
 	moved  time.Time // where the last jump landed; zero before the first
 	waits  []time.Duration
-	limits []*limit.Context // live ones, soonest first
+	limits []*deadline.Context // live ones, soonest first
 }
 
 // NewClock returns a Clock that stands at 2000-01-01 00:00 UTC.
@@ -97,7 +97,7 @@ func (c *Clock) step(d time.Duration) time.Duration {
 		d = max(0, min(d, c.limits[0].At().Sub(now)))
 	}
 	c.moved = now.Add(d)
-	var due []*limit.Context
+	var due []*deadline.Context
 	for _, l := range c.limits {
 		if !l.At().After(c.moved) {
 			due = append(due, l)
@@ -116,11 +116,11 @@ func (c *Clock) step(d time.Duration) time.Duration {
 // has moved by d. A policy on this clock treats that as the caller's deadline.
 // The context's Deadline method does not show it, so real sockets still work.
 func (c *Clock) WithTimeout(parent context.Context, d time.Duration) (context.Context, context.CancelFunc) {
-	l := limit.New(parent, c, d)
+	l := deadline.New(parent, c, d)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	i, _ := slices.BinarySearchFunc(c.limits, l, func(a, b *limit.Context) int { return a.At().Compare(b.At()) })
+	i, _ := slices.BinarySearchFunc(c.limits, l, func(a, b *deadline.Context) int { return a.At().Compare(b.At()) })
 	c.limits = slices.Insert(c.limits, i, l)
 
 	return l, func() {
@@ -129,6 +129,6 @@ func (c *Clock) WithTimeout(parent context.Context, d time.Duration) (context.Co
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.limits = slices.DeleteFunc(c.limits, func(other *limit.Context) bool { return other == l })
+		c.limits = slices.DeleteFunc(c.limits, func(other *deadline.Context) bool { return other == l })
 	}
 }

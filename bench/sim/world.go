@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/retry/retry"
-	"github.com/retry/retry/internal/limit"
+	"github.com/retry/retry/internal/deadline"
 )
 
 // Seed is the seed of the figures and pictures in the docs.
@@ -93,7 +93,7 @@ func (w *World) After(d time.Duration) <-chan time.Time {
 // WithTimeout returns a context that ends after d of virtual time. A standard
 // context would tell the policy so from another goroutine, at no fixed moment.
 func (w *World) WithTimeout(parent context.Context, d time.Duration) (context.Context, context.CancelFunc) {
-	ctx := limit.New(parent, w, d)
+	ctx := deadline.New(parent, w, d)
 	expiry := w.schedule(d, func() { ctx.End(context.DeadlineExceeded) })
 	return ctx, func() {
 		expiry.cancelled = true

@@ -25,23 +25,23 @@ const (
 	Permanent
 )
 
-// Later says why an inner loop gave up on work that may succeed at another time.
+// Deferral says why an inner loop gave up on work that may succeed at another time.
 // Where an error has both reasons, the greater counts.
-type Later uint8
+type Deferral uint8
 
-// The reasons. The zero Later is none.
+// The reasons. The zero Deferral is none.
 const (
-	Throttled Later = iota + 1
+	Throttled Deferral = iota + 1
 	ShutDown
 )
 
 // Mark is what a wrapper such as retry.Permanent says about an error.
 type Mark struct {
 	Class          Class
-	Hint           time.Duration
+	RetryAfter     time.Duration
 	Progress, Stop bool
 
-	later Later // what a translation has lost
+	deferred Deferral // what a translation has lost
 }
 
 // On returns err with the mark, or nil for nil. It adds nothing to the message.
@@ -62,8 +62,8 @@ func (m *marked) Unwrap() error { return m.err }
 
 // GaveUp is what a walk needs of a *retry.Error.
 type GaveUp struct {
-	Err   error
-	Later Later
+	Err      error
+	Deferred Deferral
 
 	// Interrupted says that the loop was cancelled, and had not found Err permanent.
 	Interrupted bool

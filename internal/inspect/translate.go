@@ -23,8 +23,8 @@ func keepEnds(original, translated error) error {
 	if was.OutcomeUnknown && !is.OutcomeUnknown {
 		translated = fmt.Errorf("%w: %w", ErrOutcomeUnknown, translated)
 	}
-	if was.Mark == Permanent && !is.NeverAgain() && (is.Mark != Permanent || is.Later != was.Later) {
-		translated = Mark{Class: Permanent, later: was.Later}.On(translated)
+	if was.Mark == Permanent && !is.NeverAgain() && (is.Mark != Permanent || is.Deferred != was.Deferred) {
+		translated = Mark{Class: Permanent, deferred: was.Deferred}.On(translated)
 	}
 	if was.Stop && !is.Stop {
 		translated = Mark{Stop: true}.On(translated)

@@ -26,16 +26,16 @@ type place struct {
 const maxHidden = 100
 
 // walk adds to r what err says, and returns the verdict of the built-in table.
-// The outermost mark and hint win.
-func (w *walker) walk(err error, at place, r *Remarks) (v recognize.Verdict) {
+// The outermost mark and Retry-After win.
+func (w *walker) walk(err error, at place, r *Marks) (v recognize.Verdict) {
 	var loop GaveUp
 	var isLoop bool
 	var hidesCause error
 	branches := w.Chain(err, int(at.depth), func(err error) bool {
 		if m, ok := err.(*marked); ok {
-			r.add(&Remarks{Mark: m.mark.Class, Later: m.mark.later, Progress: m.mark.Progress, Stop: m.mark.Stop})
-			if v.Hint = cmp.Or(v.Hint, m.mark.Hint); v.Hint > 0 {
-				at.above |= recognize.Hinted
+			r.add(&Marks{Mark: m.mark.Class, Deferred: m.mark.deferred, Progress: m.mark.Progress, Stop: m.mark.Stop})
+			if v.RetryAfter = cmp.Or(v.RetryAfter, m.mark.RetryAfter); v.RetryAfter > 0 {
+				at.above |= recognize.HasRetryAfter
 			}
 			return true
 		}
@@ -70,7 +70,7 @@ func (w *walker) walk(err error, at place, r *Remarks) (v recognize.Verdict) {
 	if branches == nil {
 		v = v.ChainEnded()
 	}
-	if r.Later != 0 { // what the table says of the cause was for the inner loop to judge
+	if r.Deferred != 0 { // what the table says of the cause was for the inner loop to judge
 		v = v.As(recognize.Overloaded)
 	}
 	return v
@@ -82,22 +82,22 @@ func (w *walker) isContextEnd(err error) bool {
 
 // walkHiddenCause reads the cause of an error that has no Unwrap. One that is not
 // certain can help a retry, or say that the work may have taken effect, but ends no loop otherwise.
-func (w *walker) walkHiddenCause(err error, at place, r *Remarks) recognize.Verdict {
+func (w *walker) walkHiddenCause(err error, at place, r *Marks) recognize.Verdict {
 	certain, hidden := recognize.HiddenCause(err)
 	at.depth++
 	at.hidden++
-	var inner Remarks
+	var inner Marks
 	v := w.walk(hidden, at, &inner)
 	if !certain {
-		v, inner = v.NeverPermanent(), Remarks{OutcomeUnknown: inner.OutcomeUnknown, realFailure: !at.inContextEnd}
+		v, inner = v.NeverPermanent(), Marks{OutcomeUnknown: inner.OutcomeUnknown, realFailure: !at.inContextEnd}
 	}
 	r.add(&inner)
 	return v
 }
 
 // walkInnerLoop reads the error of a loop that has given up.
-func (w *walker) walkInnerLoop(loop GaveUp, at place, r *Remarks) recognize.Verdict {
-	var inner Remarks
+func (w *walker) walkInnerLoop(loop GaveUp, at place, r *Marks) recognize.Verdict {
+	var inner Marks
 	at.depth++
 	v := w.walk(loop.Err, at, &inner)
 	if inner.NotReady {
@@ -105,11 +105,11 @@ func (w *walker) walkInnerLoop(loop GaveUp, at place, r *Remarks) recognize.Verd
 	}
 	inner.Progress, inner.Stop, inner.NotReady = false, false, false
 	switch {
-	case loop.Later != 0 && v.Has(recognize.InDoubt) && inner.Mark == Unknown:
+	case loop.Deferred != 0 && v.Has(recognize.InDoubt) && inner.Mark == Unknown:
 		inner.Mark = Permanent // the work may have taken effect, so no time is a good one
-	case loop.Later != 0 && !inner.NeverAgain():
+	case loop.Deferred != 0 && !inner.NeverAgain():
 		// The mark stops a loop that would not wait long, or it would undo the Throttle.
-		inner.Mark, inner.Later = Permanent, max(inner.Later, loop.Later)
+		inner.Mark, inner.Deferred = Permanent, max(inner.Deferred, loop.Deferred)
 	case loop.Interrupted && v.Class() == recognize.Permanent && !v.Has(recognize.InDoubt):
 		v = v.As(recognize.Canceled) // the loop had overruled the table
 	}
@@ -118,33 +118,33 @@ func (w *walker) walkInnerLoop(loop GaveUp, at place, r *Remarks) recognize.Verd
 }
 
 // walkJoin walks the branches of a join, where the gravest mark wins.
-func (w *walker) walkJoin(branches []error, at place, r *Remarks) (v recognize.Verdict) {
-	var all, one Remarks // declared in the loop, one would escape to the heap
+func (w *walker) walkJoin(branches []error, at place, r *Marks) (v recognize.Verdict) {
+	var all, one Marks // declared in the loop, one would escape to the heap
 	never, unmarkedPermanent := false, false
 	at.depth++
 	for _, branch := range branches {
 		if branch != nil {
-			one = Remarks{}
+			one = Marks{}
 			part := w.walk(branch, at, &one)
 			v = v.Beside(part)
 			never = never || one.NeverAgain()
 			unmarkedPermanent = unmarkedPermanent || one.Mark == Unknown && part.Class() == recognize.Permanent
-			all.Mark, all.Later = max(all.Mark, one.Mark), max(all.Later, one.Later)
+			all.Mark, all.Deferred = max(all.Mark, one.Mark), max(all.Deferred, one.Deferred)
 			all.add(&one)
 		}
 	}
 	// The join's own class is asked too, since a branch may only follow from another.
 	if never || unmarkedPermanent && v.Class() == recognize.Permanent {
-		all.Later = 0
+		all.Deferred = 0
 	}
 	r.add(&all)
 	return v
 }
 
-// add combines r with the remarks in what it wraps.
-func (r *Remarks) add(inner *Remarks) {
+// add combines r with the marks in what it wraps.
+func (r *Marks) add(inner *Marks) {
 	if r.Mark == Unknown {
-		r.Mark, r.Later = inner.Mark, inner.Later
+		r.Mark, r.Deferred = inner.Mark, inner.Deferred
 	}
 	r.OutcomeUnknown = r.OutcomeUnknown || inner.OutcomeUnknown
 	r.realFailure = r.realFailure || inner.realFailure

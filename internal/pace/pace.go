@@ -43,10 +43,10 @@ type Controller struct {
 
 // Outcome is how an attempt ended.
 type Outcome struct {
-	Started time.Time
-	Number  int64         // from [Controller.Start]
-	Refused bool          // by a rate limit
-	Hint    time.Duration // in the refusal
+	Started    time.Time
+	Number     int64         // from [Controller.Start]
+	Refused    bool          // by a rate limit
+	RetryAfter time.Duration // in the refusal
 
 	// Repeat keeps the outcome out of the score. See [Controller.Repeats].
 	Repeat bool
@@ -89,7 +89,7 @@ func (c *Controller) Record(now time.Time, o Outcome) {
 		c.run.accepted(o.Started)
 		return
 	}
-	c.run.refused(o.Started, o.Hint)
+	c.run.refused(o.Started, o.RetryAfter)
 	if c.rate.covers(o.Started) {
 		c.round.refused++
 	}

@@ -31,7 +31,7 @@ func (c *client) pass(d time.Duration) { c.now = c.now.Add(d) }
 func (c *client) rate() float64 { return c.Rate(c.now) }
 
 func (c *client) record(refused bool) {
-	c.Record(c.now, pace.Outcome{Started: c.now, Refused: refused, Hint: c.hint})
+	c.Record(c.now, pace.Outcome{Started: c.now, Refused: refused, RetryAfter: c.hint})
 }
 
 // paced returns a client that ten refusals have just turned on, at 50 a second.

@@ -41,7 +41,7 @@ func readAWSResponse(err error, _ Flags) Verdict {
 	v := status(rankStatus, responseStatus(response), h)
 	for _, value := range h["X-Amz-Retry-After"] {
 		if ms, err := strconv.ParseInt(value, 10, 64); err == nil && ms > 0 {
-			v.Hint = max(v.Hint, time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond)))*time.Millisecond)
+			v.RetryAfter = max(v.RetryAfter, time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond)))*time.Millisecond)
 		}
 	}
 	return v

@@ -18,7 +18,7 @@ func connectType(t errorType) reader {
 
 func readConnect(err error, _ Flags) Verdict {
 	// It wraps the server's message as a plain error, which must not pass for one of this process.
-	return connectVerdict(err).with(quoting).after(connectHint(err))
+	return connectVerdict(err).with(quoting).after(connectWait(err))
 }
 
 // connectVerdict tells the errors that connect makes by itself from a service's, which have the same codes.
@@ -46,7 +46,7 @@ func isBrokenConnection(err error) bool {
 	return read != nil && read(err, 0).Class() == Dropped
 }
 
-func connectHint(err error) time.Duration {
+func connectWait(err error) time.Duration {
 	defer ignorePanic()
 	details := call(reflect.ValueOf(err).MethodByName("Details"))
 	for i := range lengthOf(details) {

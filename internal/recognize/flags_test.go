@@ -26,11 +26,11 @@ func (e trailerError) DoNotRetry() bool { return e.forbids }
 func TestFactsBesideTheClass(t *testing.T) {
 	reset := rpc("Canceled", "stream terminated by RST_STREAM with error code: CANCEL")
 	for name, tt := range map[string]struct {
-		has     func(*inspect.Facts) bool
+		has     func(*inspect.Info) bool
 		yes, no []error
 	}{
 		"a rate limit": {
-			func(f *inspect.Facts) bool { return f.Has(recognize.RateLimit) && !f.Has(recognize.DoNotRetry) },
+			func(f *inspect.Info) bool { return f.Has(recognize.RateLimit) && !f.Has(recognize.DoNotRetry) },
 			[]error{
 				statusError(429), answer(403, "Retry-After", "1"), answer(429, "Retry-After", "300"), inField(statusError(429)),
 				rpc("ResourceExhausted", ""), rpc("Code(429)", ""), trailerError{stranger{rpc("ResourceExhausted", "")}, false},
@@ -45,7 +45,7 @@ func TestFactsBesideTheClass(t *testing.T) {
 			},
 		},
 		"no answer from the service": {
-			func(f *inspect.Facts) bool { return f.Has(recognize.Transport) },
+			func(f *inspect.Info) bool { return f.Has(recognize.Transport) },
 			[]error{
 				tls.AlertError(42), tls.RecordHeaderError{}, viaProxy("Forbidden"), &url.Error{Op: "Post", Err: fs.ErrNotExist},
 				errors.New("stopped after 10 redirects"), errors.New("ssh: host key mismatch"), reset,
@@ -55,7 +55,7 @@ func TestFactsBesideTheClass(t *testing.T) {
 			[]error{statusError(404), rpc("Unauthenticated", ""), stateError("23505"), reply(550)},
 		},
 		"a cancellation": {
-			func(f *inspect.Facts) bool { return f.Canceled },
+			func(f *inspect.Info) bool { return f.Canceled },
 			[]error{context.Canceled, rpc("Canceled", ""), codedError[string]{code: "canceled"}, origError{context.Canceled}},
 			[]error{reset, rpc("Code(499)", ""), inField(context.Canceled)},
 		},

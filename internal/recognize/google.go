@@ -25,7 +25,7 @@ func googleType(t errorType) reader {
 func readGoogleREST(err error, _ Flags) Verdict {
 	statusCode := intOf(fieldOf(err, "Code"))
 	v := status(rankStatus, statusCode, valueOf[header](fieldOf(err, "Header")))
-	v.Hint = max(v.Hint, googleJSONHint(valueOf[[]any](fieldOf(err, "Details"))))
+	v.RetryAfter = max(v.RetryAfter, googleJSONWait(valueOf[[]any](fieldOf(err, "Details"))))
 
 	body := stringOf(fieldOf(err, "Body"))
 	reasons, items := jsonStrings(body, `"reason"`), fieldOf(err, "Errors") // only the body has the reason in an ErrorInfo
@@ -48,7 +48,7 @@ func readGoogleREST(err error, _ Flags) Verdict {
 	return v
 }
 
-func googleJSONHint(details []any) time.Duration {
+func googleJSONWait(details []any) time.Duration {
 	for _, detail := range details {
 		members, _ := detail.(map[string]any)
 		if name, _ := members["@type"].(string); strings.HasSuffix(name, "/"+retryInfoName) {
@@ -64,10 +64,10 @@ func googleJSONHint(details []any) time.Duration {
 // lie above it, below it or nowhere, and knows more, so this one ranks low.
 func readGoogleAPIError(err error, _ Flags) Verdict {
 	delay := field(call(reflect.ValueOf(err).MethodByName("Details")), "RetryInfo", "RetryDelay")
-	hint := protoDuration(valueOf[int64](field(delay, "Seconds")), int64(intOf(field(delay, "Nanos"))))
+	wait := protoDuration(valueOf[int64](field(delay, "Seconds")), int64(intOf(field(delay, "Nanos"))))
 
 	if e, ok := err.(interface{ HTTPCode() int }); ok && e.HTTPCode() > 0 {
-		return status(rankStatusField, e.HTTPCode(), nil).after(hint)
+		return status(rankStatusField, e.HTTPCode(), nil).after(wait)
 	}
-	return readGRPCStatus(err, 0).after(hint)
+	return readGRPCStatus(err, 0).after(wait)
 }

@@ -15,7 +15,7 @@ func grpcType(t errorType) reader {
 	if t.pkg != "google.golang.org/grpc/internal/status" {
 		return nil
 	}
-	return func(err error, _ Flags) Verdict { return readGRPCText(err.Error()).after(grpcHint(grpcStatusOf(err))) }
+	return func(err error, _ Flags) Verdict { return readGRPCText(err.Error()).after(grpcWait(grpcStatusOf(err))) }
 }
 
 // grpcStatusMethod reads grpc-go's convention, by which any error can have a status.
@@ -36,7 +36,7 @@ func readGRPCStatus(err error, _ Flags) Verdict {
 	if s, ok := s.Interface().(messager); ok {
 		desc = s.Message()
 	}
-	return grpcVerdict(rankConvention, name, desc).after(grpcHint(s))
+	return grpcVerdict(rankConvention, name, desc).after(grpcWait(s))
 }
 
 type messager interface{ Message() string }
@@ -139,9 +139,9 @@ func grpcHandshakeRefused(desc string) bool {
 		"remote error: tls: protocol version not supported")
 }
 
-// grpcHint reads RetryInfo from its bytes. Status.Details would decode it only
+// grpcWait reads RetryInfo from its bytes. Status.Details would decode it only
 // in a program that happens to link the errdetails package.
-func grpcHint(grpcStatus reflect.Value) time.Duration {
+func grpcWait(grpcStatus reflect.Value) time.Duration {
 	defer ignorePanic()
 	details := field(call(grpcStatus.MethodByName("Proto")), "Details")
 	for i := range lengthOf(details) {

@@ -36,5 +36,5 @@ func (v Verdict) NeverPermanent() Verdict {
 	if v.Has(InDoubt) { // with its class gone, only this keeps it from being repeated
 		v.Flags |= OutcomeUnknown
 	}
-	return Verdict{Hint: v.Hint, Flags: v.Flags & (OutcomeUnknown | DoNotRetry)}
+	return Verdict{RetryAfter: v.RetryAfter, Flags: v.Flags & (OutcomeUnknown | DoNotRetry)}
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/retry/retry/internal/errtree"
-	"github.com/retry/retry/internal/httphint"
+	"github.com/retry/retry/internal/retryafter"
 )
 
 // header is an http.Header.
@@ -18,8 +18,8 @@ func status(rank answer, statusCode int, h header) Verdict {
 		return Verdict{}
 	}
 	class, flags := statusClass(statusCode), failedStatus
-	should, told := httphint.ShouldRetry(h)
-	limited := len(h) > 0 && httphint.Limited(h)
+	should, told := retryafter.ShouldRetry(h)
+	limited := len(h) > 0 && retryafter.Limited(h)
 	switch {
 	case limited && (statusCode == 403 || statusCode == 413):
 		class = Overloaded
@@ -32,7 +32,7 @@ func status(rank answer, statusCode int, h header) Verdict {
 		flags |= retriedStatus
 	}
 	if limited || should {
-		flags |= Hinted
+		flags |= HasRetryAfter
 	}
 	if statusCode >= 500 {
 		flags |= serverStatus
@@ -42,7 +42,7 @@ func status(rank answer, statusCode int, h header) Verdict {
 	} else if class == Overloaded && statusCode < 500 {
 		flags |= RateLimit
 	}
-	return ranked(rank, class).with(flags).after(headerHint(h))
+	return ranked(rank, class).with(flags).after(headerWait(h))
 }
 
 // hasRetryAfter leaves out the headers about a quota: a real conflict can use up the last of one.
@@ -50,11 +50,11 @@ func hasRetryAfter(h header) bool {
 	return len(h["Retry-After"])+len(h["Retry-After-Ms"])+len(h["X-Ms-Retry-After-Ms"]) > 0
 }
 
-func headerHint(h header) time.Duration {
+func headerWait(h header) time.Duration {
 	if len(h) == 0 {
 		return 0 // spare the clock
 	}
-	return httphint.Wait(h, time.Now())
+	return retryafter.Wait(h, time.Now())
 }
 
 func statusClass(statusCode int) Class {

@@ -54,7 +54,7 @@ func llmVerdict(seen Flags, names ...string) (v Verdict) {
 // emptyAccount yields to a wait, as some providers use the same code for a quota that comes back.
 func emptyAccount(seen Flags) Verdict {
 	switch {
-	case seen&(Hinted|DoNotRetry) == Hinted:
+	case seen&(HasRetryAfter|DoNotRetry) == HasRetryAfter:
 		return ranked(rankAWSStyleCode, Overloaded).with(RateLimit)
 	case seen&serverStatus != 0:
 		return Verdict{}
@@ -67,7 +67,7 @@ const emptyAccountAnswer = rankAWSStyleCode | answer(Permanent)
 // ChainEnded returns v once a whole chain has been read. A reader knows only what lies
 // above its error, but an empty account yields to a wait or a 5xx beneath it too.
 func (v Verdict) ChainEnded() Verdict {
-	if v.answer == emptyAccountAnswer && (v.Hint > 0 || v.Has(Hinted|serverStatus)) && !v.Has(DoNotRetry) {
+	if v.answer == emptyAccountAnswer && (v.RetryAfter > 0 || v.Has(HasRetryAfter|serverStatus)) && !v.Has(DoNotRetry) {
 		v.answer = rankAWSStyleCode | answer(Overloaded)
 	}
 	return v

@@ -26,8 +26,8 @@ func readOAuth2(err error, _ Flags) Verdict {
 			}
 		}
 	}
-	// Some servers send their error under a 200, so the hint does not depend on the status.
-	return limitIfOverloaded(rankCode, class).after(headerHint(h)).Over(v)
+	// Some servers send their error under a 200, so the wait does not depend on the status.
+	return limitIfOverloaded(rankCode, class).after(headerWait(h)).Over(v)
 }
 
 // oauth2Refused reports whether the first code in the text of an error is permanent. One inside a URL does not count.

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// retryInfoName is the detail in which gRPC, connect and Google's APIs send a hint.
+// retryInfoName is the detail in which gRPC, connect and Google's APIs send a wait.
 const retryInfoName = "google.rpc.RetryInfo"
 
 // retryInfoDelay decodes that message. Its field 1 is a Duration, which has the

@@ -22,7 +22,7 @@ const (
 	unlisted              // those that no library has taken
 )
 
-// table is all the built-in knowledge. Of two hints in one error the earlier row's counts.
+// table is all the built-in knowledge. Of two waits in one error the earlier row's counts.
 var table = [...]recognizer{
 	{scope: anyType, forType: isMethod}, // these first, so that a panic in another cannot hide an unknown outcome
 	{scope: anyType, forType: outcomeUnknownType},

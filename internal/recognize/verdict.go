@@ -19,8 +19,8 @@ const (
 // Verdict is what is known of an error, or of several that have been combined.
 // It has no more than four fields, so that the compiler keeps it in registers.
 type Verdict struct {
-	Hint  time.Duration
-	Flags Flags
+	RetryAfter time.Duration
+	Flags      Flags
 
 	// cause is the Class of what happened on this side: a reset, a timeout, a
 	// missing file. Nothing outranks it, and only a graver class replaces it.
@@ -57,7 +57,7 @@ const (
 	classBits answer = 1<<3 - 1
 )
 
-// Flags are the facts about an error besides its class.
+// Flags say what is known of an error besides its class.
 type Flags uint32
 
 // The flags.
@@ -69,7 +69,7 @@ const (
 	Transport                        // TLS, a proxy or the client itself failed the request, so the service gave no answer
 	RateLimit                        // the other side says that this client asks too often
 	DoNotRetry                       // the other side says not to retry, which is no rate limit whatever else it says
-	Hinted                           // the other side says when to come back, even if that is now
+	HasRetryAfter                    // the other side says when to come back, even if that is now
 	HidesCause                       // the error has no Unwrap, but [HiddenCause] may find its cause
 	MayMatch                         // the error is plain or has an Is method, so it may match a sentinel of the caller
 
@@ -112,9 +112,9 @@ func (v Verdict) with(flags Flags) Verdict {
 	return v
 }
 
-func (v Verdict) after(hint time.Duration) Verdict {
-	if v.Hint = max(0, hint); hint > 0 {
-		v.Flags |= Hinted
+func (v Verdict) after(wait time.Duration) Verdict {
+	if v.RetryAfter = max(0, wait); wait > 0 {
+		v.Flags |= HasRetryAfter
 	}
 	return v
 }
@@ -151,20 +151,20 @@ func (v Verdict) As(class Class) Verdict {
 }
 
 // Over combines v with the verdict on what its error wraps. The better evidence
-// wins, and the outer hint.
+// wins, and the outer wait.
 func (v Verdict) Over(inner Verdict) Verdict {
-	if v.Hint == 0 {
-		v.Hint = inner.Hint
+	if v.RetryAfter == 0 {
+		v.RetryAfter = inner.RetryAfter
 	}
 	v.Flags |= inner.Flags
 	v.cause, v.answer = max(v.cause, inner.cause), max(v.answer, inner.answer)
 	return v
 }
 
-// Beside combines two branches of a join. The longer hint wins, and the graver
+// Beside combines two branches of a join. The longer wait wins, and the graver
 // class, unless that only follows from the other.
 func (v Verdict) Beside(other Verdict) Verdict {
-	flags, hint := v.Flags|other.Flags, max(v.Hint, other.Hint)
+	flags, wait := v.Flags|other.Flags, max(v.RetryAfter, other.RetryAfter)
 	if v.canCauseFollowUp() || other.canCauseFollowUp() {
 		flags |= besideFailure
 	}
@@ -172,7 +172,7 @@ func (v Verdict) Beside(other Verdict) Verdict {
 	if a, b := weightInJoin(v.Class()), weightInJoin(other.Class()); b > a || b == a && other.winsTieWith(v) {
 		v = other
 	}
-	v.Hint = hint
+	v.RetryAfter = wait
 	return v
 }
 

@@ -1,4 +1,4 @@
-package httphint_test
+package retryafter_test
 
 import (
 	"fmt"
@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/retry/retry/internal/httphint"
+	"github.com/retry/retry/internal/retryafter"
 )
 
 var now = time.Unix(1_700_000_000, 0)
@@ -104,10 +104,10 @@ var hints = map[string]struct {
 
 func TestHintsAreReadInOrder(t *testing.T) {
 	for text, want := range hints {
-		assert.Equal(t, want.wait, httphint.Wait(headers(text), now), text)
-		assert.Equal(t, want.limited, httphint.Limited(headers(text)), text)
+		assert.Equal(t, want.wait, retryafter.Wait(headers(text), now), text)
+		assert.Equal(t, want.limited, retryafter.Limited(headers(text)), text)
 	}
-	assert.Zero(t, httphint.Wait(nil, now))
+	assert.Zero(t, retryafter.Wait(nil, now))
 }
 
 func TestShouldRetry(t *testing.T) {
@@ -120,7 +120,7 @@ func TestShouldRetry(t *testing.T) {
 		"X-Should-Retry: maybe":                           {false, false},
 		"Retry-After: 1":                                  {false, false},
 	} {
-		value, ok := httphint.ShouldRetry(headers(text))
+		value, ok := retryafter.ShouldRetry(headers(text))
 		assert.Equal(t, want, [2]bool{value, ok}, text)
 	}
 }
@@ -131,10 +131,10 @@ func FuzzHints(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		h := headers(text)
-		wait := httphint.Wait(h, now)
-		if retry, ok := httphint.ShouldRetry(h); ok && !retry {
-			require.GreaterOrEqual(t, wait, httphint.DoNotRetry)
-		} else if !httphint.Limited(h) {
+		wait := retryafter.Wait(h, now)
+		if retry, ok := retryafter.ShouldRetry(h); ok && !retry {
+			require.GreaterOrEqual(t, wait, retryafter.DoNotRetry)
+		} else if !retryafter.Limited(h) {
 			require.Zero(t, wait)
 		}
 		require.GreaterOrEqual(t, wait, time.Duration(0))
@@ -144,7 +144,7 @@ func FuzzHints(f *testing.F) {
 func TestDateIsReadOnceForAllValues(t *testing.T) {
 	allocations := func(date string) float64 {
 		h := http.Header{"Retry-After": slices.Repeat([]string{"1"}, 5000), "Date": {date}}
-		return testing.AllocsPerRun(2, func() { httphint.Wait(h, now) })
+		return testing.AllocsPerRun(2, func() { retryafter.Wait(h, now) })
 	}
 	// Each failure to parse a date copies it into an error.
 	assert.Less(t, allocations(strings.Repeat("x", 10_000)), allocations("Tue, 14 Nov 2023 22:14:00 GMT")+100)
@@ -159,9 +159,9 @@ func FuzzRateLimit(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name string, remaining uint8, seconds uint16) {
 		quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(name)
 		h := http.Header{"Ratelimit": {fmt.Sprintf(`"%s";r=%d;t=%d`, quoted, remaining, seconds)}}
-		require.Equal(t, remaining == 0, httphint.Limited(h))
+		require.Equal(t, remaining == 0, retryafter.Limited(h))
 		if remaining == 0 {
-			require.Equal(t, time.Duration(seconds)*time.Second, httphint.Wait(h, now))
+			require.Equal(t, time.Duration(seconds)*time.Second, retryafter.Wait(h, now))
 		}
 	})
 }
@@ -173,9 +173,9 @@ func FuzzFoldedRetryAfter(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, seconds uint16, value string) {
 		for _, first := range []string{fmt.Sprint(seconds), now.Add(time.Duration(seconds) * time.Second).UTC().Format(http.TimeFormat)} {
-			apart := httphint.Wait(http.Header{"Retry-After": {first, value}}, now)
+			apart := retryafter.Wait(http.Header{"Retry-After": {first, value}}, now)
 			require.GreaterOrEqual(t, apart, time.Duration(seconds)*time.Second)
-			require.Equal(t, apart, httphint.Wait(http.Header{"Retry-After": {first + ", " + value}}, now))
+			require.Equal(t, apart, retryafter.Wait(http.Header{"Retry-After": {first + ", " + value}}, now))
 		}
 	})
 }
@@ -187,8 +187,8 @@ func FuzzQuotas(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, reset string) {
 		h := http.Header{"X-Ratelimit-Remaining-Tokens": {"0"}, "X-Ratelimit-Reset-Tokens": {reset}}
-		require.GreaterOrEqual(t, httphint.Wait(h, now), time.Duration(0))
+		require.GreaterOrEqual(t, retryafter.Wait(h, now), time.Duration(0))
 		h.Set("X-Ratelimit-Remaining-Tokens", "1")
-		require.False(t, httphint.Limited(h))
+		require.False(t, retryafter.Limited(h))
 	})
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/retry/retry/internal/recognize"
 )
 
-// Facts is all that the library wants to know about an error.
-type Facts struct {
-	Remarks
+// Info is all that the library wants to know about an error.
+type Info struct {
+	Marks
 
-	BuiltIn Class         // the verdict of the built-in table
-	Hint    time.Duration // the outermost request to wait
+	BuiltIn    Class         // the verdict of the built-in table
+	RetryAfter time.Duration // the outermost request to wait
 
 	// Canceled says that BuiltIn is Permanent only because the work was cancelled.
 	Canceled bool
@@ -21,13 +21,13 @@ type Facts struct {
 	flags recognize.Flags
 }
 
-// Remarks is what the library's own marks and errors say.
-type Remarks struct {
+// Marks is what the library's own marks and errors say.
+type Marks struct {
 	Mark Class // the outermost class mark
 
-	// Later is set if Mark is Permanent only because an inner loop found this a bad
+	// Deferred is set if Mark is Permanent only because an inner loop found this a bad
 	// time. The work itself may be fine, so whoever can afford to wait tries again.
-	Later Later
+	Deferred Deferral
 
 	OutcomeUnknown bool
 	realFailure    bool // some part says more than that the context ended
@@ -36,26 +36,26 @@ type Remarks struct {
 	Progress, Stop, NotReady bool
 }
 
-// NeverAgain reports whether the error is marked permanent, and not merely put off.
-func (r *Remarks) NeverAgain() bool { return r.Mark == Permanent && r.Later == 0 }
+// NeverAgain reports whether the error is marked permanent, and not merely deferred.
+func (r *Marks) NeverAgain() bool { return r.Mark == Permanent && r.Deferred == 0 }
 
-// Of gathers the facts about err, which may be nil.
-func Of(err error) *Facts { return OfAttempt(err, nil) }
+// Of reads err, which may be nil.
+func Of(err error) *Info { return OfAttempt(err, nil) }
 
 // OfAttempt is Of for the failure of an attempt. If the attempt's context has
 // ended, cause says why. It is inlined, so the result stays on the stack.
-func OfAttempt(err, cause error) *Facts {
-	f := new(Facts)
+func OfAttempt(err, cause error) *Info {
+	f := new(Info)
 	f.gather(err, cause)
 	return f
 }
 
-func (f *Facts) gather(err, cause error) {
+func (f *Info) gather(err, cause error) {
 	w := walker{cause: cause}
-	v := w.walk(err, place{}, &f.Remarks)
+	v := w.walk(err, place{}, &f.Marks)
 	class := v.Class()
 	f.BuiltIn, f.Canceled = publicClass[class], class == recognize.Canceled
-	f.Hint, f.flags = v.Hint, v.Flags
+	f.RetryAfter, f.flags = v.RetryAfter, v.Flags
 	// What was left unread might say that the work took effect.
 	f.OutcomeUnknown = f.OutcomeUnknown || v.Has(recognize.OutcomeUnknown) || w.Incomplete
 }
@@ -66,16 +66,16 @@ var publicClass = [...]Class{
 }
 
 // Has reports whether the table gave some part of the error one of the flags.
-func (f *Facts) Has(flags recognize.Flags) bool { return f.flags&flags != 0 }
+func (f *Info) Has(flags recognize.Flags) bool { return f.flags&flags != 0 }
 
 // MayHaveActed reports whether the error must match ErrOutcomeUnknown. Unlike
 // OutcomeUnknown it takes in a database's own word for that, which a classifier may overrule.
-func (f *Facts) MayHaveActed() bool { return f.OutcomeUnknown || f.Has(recognize.InDoubt) }
+func (f *Info) MayHaveActed() bool { return f.OutcomeUnknown || f.Has(recognize.InDoubt) }
 
 // Timeout reports whether some part of the error says that time ran out.
-func (f *Facts) Timeout() bool { return f.Has(recognize.Timeout) }
+func (f *Info) Timeout() bool { return f.Has(recognize.Timeout) }
 
 // OnlyContextEnd reports whether the error says nothing but that its context ended.
-func (f *Facts) OnlyContextEnd() bool {
+func (f *Info) OnlyContextEnd() bool {
 	return !f.realFailure && f.Mark == Unknown && !f.OutcomeUnknown && !f.Stop
 }

@@ -1,8 +1,8 @@
-// Package httphint reads what an HTTP response's headers say about retrying.
+// Package retryafter reads what an HTTP response's headers say about retrying.
 //
 // It is linked into every program that calls Do, so it imports neither net/http
 // nor regexp. Keys must be in canonical form, as they are in an http.Header.
-package httphint
+package retryafter
 
 import (
 	"strings"
@@ -24,7 +24,7 @@ const DoNotRetry = 5 * time.Minute
 // "Do not retry" raises the result to DoNotRetry. A point in time counts from
 // the Date header, which cancels the skew between the clocks, or else from now.
 func Wait(h map[string][]string, now time.Time) time.Duration {
-	wait, _ := hint(h, now)
+	wait, _ := read(h, now)
 	if retry, ok := ShouldRetry(h); ok && !retry {
 		return max(wait, DoNotRetry)
 	}
@@ -34,7 +34,7 @@ func Wait(h map[string][]string, now time.Time) time.Duration {
 // Limited reports whether one of the headers that Wait lists can be read, even
 // if its time has passed. That tells a rate limit from a refusal under a 403 or 413.
 func Limited(h map[string][]string) bool {
-	_, ok := hint(h, time.Time{})
+	_, ok := read(h, time.Time{})
 	return ok
 }
 
@@ -54,7 +54,7 @@ func ShouldRetry(h map[string][]string) (value, ok bool) {
 	return ok, ok
 }
 
-func hint(h map[string][]string, now time.Time) (time.Duration, bool) {
+func read(h map[string][]string, now time.Time) (time.Duration, bool) {
 	r := reading{dates: h["Date"], now: now}
 	found := r.add(h["Retry-After-Ms"], readMilliseconds) ||
 		r.add(h["X-Ms-Retry-After-Ms"], readMilliseconds) ||
@@ -75,9 +75,9 @@ type reading struct {
 }
 
 // add reads each value in the lines of a header, and reports whether r has any wait.
-func (r *reading) add(lines []string, read func(string, time.Time) (time.Duration, bool)) bool {
+func (r *reading) add(lines []string, parse func(string, time.Time) (time.Duration, bool)) bool {
 	for _, value := range values(lines) {
-		if wait, ok := read(value, r.serverTime()); ok {
+		if wait, ok := parse(value, r.serverTime()); ok {
 			r.longest, r.found = max(r.longest, wait), true
 		}
 	}

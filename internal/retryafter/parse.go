@@ -1,4 +1,4 @@
-package httphint
+package retryafter
 
 import (
 	"math"

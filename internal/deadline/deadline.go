@@ -1,9 +1,9 @@
-// Package limit provides contexts that end at a time on an injected clock.
+// Package deadline provides contexts that end at a time on an injected clock.
 //
 // Such a context must not show that time as its Deadline: net.Dialer and gRPC
 // would compare it with the real clock and fail at once. It travels as a value
 // instead, which only a loop on the same clock reads.
-package limit
+package deadline
 
 import (
 	"context"
@@ -24,16 +24,16 @@ type key struct{ clock Clock }
 // Left returns the time until ctx ends, as read on clock, or None. A nil clock
 // is the system's.
 func Left(ctx context.Context, clock Clock) time.Duration {
-	deadline, ok := ctx.Deadline()
+	at, ok := ctx.Deadline()
 	if clock == nil {
 		if ok {
-			return time.Until(deadline)
+			return time.Until(at)
 		}
 		return None
 	}
 	left := None
 	if ok {
-		left = deadline.Sub(clock.Now())
+		left = at.Sub(clock.Now())
 	}
 	if c := nearest(ctx, clock); c != nil {
 		left = min(left, c.Left())
