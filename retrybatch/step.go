@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/deadline"
 	"github.com/retry/retry/internal/inspect"
 	"github.com/retry/retry/internal/steer"
 )
@@ -39,7 +40,7 @@ func (r *run[C, T]) attempt(ctx context.Context, conn connection[C]) (verdict, i
 	e.attempts++
 	var began time.Time
 	if r.Policy.ResetAfter > 0 {
-		began = now(r.Policy.Clock)
+		began = deadline.Now(r.Policy.Clock)
 	}
 
 	var err error
@@ -60,6 +61,12 @@ func (r *run[C, T]) attempt(ctx context.Context, conn connection[C]) (verdict, i
 	cut := !open || ended(ctx, r.Step.Clock)
 	v, s := r.judge(err, cut)
 	r.failedHere = true
-	s.healthy = !cut && r.Policy.ResetAfter > 0 && now(r.Policy.Clock).Sub(began) >= r.Policy.ResetAfter
+	s.healthy = !cut && r.Policy.ResetAfter > 0 && deadline.Now(r.Policy.Clock).Sub(began) >= r.Policy.ResetAfter
 	return v, s
+}
+
+// ended reports whether ctx has ended or is due to. A socket that was given its
+// deadline can time out before the context's own timer has fired.
+func ended(ctx context.Context, clock retry.Clock) bool {
+	return ctx.Err() != nil || deadline.Left(ctx, clock) <= 0
 }

@@ -21,7 +21,8 @@ func mayHedge(method string, reply any) bool {
 }
 
 // validateHedger returns the error of an invalid Hedger, before any hook has run.
-// Only retryhedge.Do has that error, and it would count a call of a valid one.
+// Only retryhedge.Do has that error, and it would count a call of a valid one, so
+// the bounds stand here again. A test holds the two to the same cases.
 func validateHedger(ctx context.Context, h *retryhedge.Hedger) error {
 	if h == nil || h.Extra >= 0 && h.Extra <= 1 && h.After >= 0 {
 		return nil

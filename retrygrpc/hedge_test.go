@@ -3,6 +3,7 @@ package retrygrpc_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"sync"
@@ -232,4 +233,15 @@ func TestCopiesThatFinishTogetherShareNothing(t *testing.T) {
 	}
 	wg.Wait()
 	assert.Positive(t, h.Stats().Hedges)
+}
+
+func TestInterceptorRefusesTheSameHedgersAsRetryhedge(t *testing.T) {
+	server := serve(t, always(nil))
+	for _, extra := range []float64{math.Inf(-1), -1e-9, 0, 0.05, 1, 1 + 1e-9, math.NaN()} {
+		for _, after := range []time.Duration{-1, 0, time.Hour} {
+			h := &retryhedge.Hedger{Extra: extra, After: after}
+			_, want := retryhedge.Do(t.Context(), h, func(context.Context) (int, error) { return 0, nil })
+			assert.Equal(t, fmt.Sprint(want), fmt.Sprint(get(t.Context(), hedged(t, server, h), &order{})))
+		}
+	}
 }

@@ -68,7 +68,8 @@ func (w *giveUpWatch) note(e *retry.Error) {
 	}
 }
 
-// spentRetries reports whether a client's retry would repeat what e gave up on.
+// spentRetries reports whether a client's retry would repeat what e gave up on. It is
+// retryhttp's rule, which this module cannot import. A test holds both to the same cases.
 func spentRetries(e *retry.Error) bool {
 	_, hinted := retry.RetryAfter(e)
 	switch {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"testing"
 	"time"
@@ -20,6 +22,7 @@ import (
 	"github.com/retry/retry/retrygrpc"
 	"github.com/retry/retry/retrygrpc/internal/shoppb"
 	"github.com/retry/retry/retrygrpc/internal/shoptest"
+	"github.com/retry/retry/retryhttp"
 )
 
 func servePushback(t *testing.T, outcome func(ctx context.Context, n int) error) *shoptest.Server {
@@ -74,7 +77,7 @@ func TestWhichGiveUpsSendPushback(t *testing.T) {
 		"a cancellation":            {err: retry.ErrOutcomeUnknown, canceled: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			assertPushback(t, func(ctx context.Context, _ int) error {
+			handle := func(ctx context.Context, _ int) error {
 				ctx, cancel := context.WithCancel(ctx)
 				defer cancel()
 				_ = tt.policy.Do(ctx, func(context.Context) error {
@@ -84,7 +87,14 @@ func TestWhichGiveUpsSendPushback(t *testing.T) {
 					return tt.err
 				})
 				return errUnavailable
-			}, tt.want)
+			}
+			assertPushback(t, handle, tt.want)
+
+			response := httptest.NewRecorder()
+			retryhttp.Pushback(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+				http.Error(w, handle(req.Context(), 1).Error(), http.StatusServiceUnavailable)
+			})).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/", nil))
+			assert.Equal(t, tt.want != nil, response.Header().Get("X-Should-Retry") == "false", "retryhttp has the same rule")
 		})
 	}
 }

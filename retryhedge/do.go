@@ -27,6 +27,7 @@ import (
 	"time"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/hedging"
 )
 
 // Do runs fn on the calling goroutine. If fn is still running after h's delay,
@@ -58,7 +59,7 @@ func Do[T any](ctx context.Context, h *Hedger, fn func(context.Context) (T, erro
 	if h == nil {
 		return fn(ctx)
 	}
-	if err := h.validate(); err != nil {
+	if err := hedging.Validate(h.Extra, h.After); err != nil {
 		return zero, err
 	}
 	h.calls.Add(1)

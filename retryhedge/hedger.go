@@ -3,12 +3,9 @@ package retryhedge
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/retry/retry"
 )
 
 const (
@@ -68,16 +65,6 @@ func (h *Hedger) Stats() Stats {
 	wins := h.wins.Load()
 	hedges := h.hedges.Load()
 	return Stats{Calls: h.calls.Load(), Hedges: hedges, Wins: wins, After: h.delay()}
-}
-
-func (h *Hedger) validate() error {
-	if inRange := h.Extra >= 0 && h.Extra <= 1; !inRange { // NaN is not
-		return fmt.Errorf("%w: Hedger.Extra is %v; want a share from 0 to 1, such as 0.05 for 5 %%", retry.ErrInvalidPolicy, h.Extra)
-	}
-	if h.After < 0 {
-		return fmt.Errorf("%w: Hedger.After is %v; want 0 or more", retry.ErrInvalidPolicy, h.After)
-	}
-	return nil
 }
 
 func (h *Hedger) extra() float64 { return cmp.Or(h.Extra, defaultExtra) }

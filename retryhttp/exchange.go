@@ -20,8 +20,8 @@ import (
 //  1. RoundTrip picks the policy, and run has it call attempt until it ends.
 //  2. attempt gets a body that no other attempt reads (requestbody.go).
 //  3. fetch sends it within the attempt's limits (send.go): hedged if it is a read
-//     (hedge.go), and traced if a second send could matter (safety.go, outcome.go).
-//  4. Check sees the response (check.go), and mayHaveActed weighs the evidence.
+//     (hedge.go), and traced if a second send could matter (safety.go, trace.go).
+//  4. Check sees the response (check.go), and mayHaveActed weighs the evidence (acted.go).
 //  5. judge makes the response final, or a failure for the policy to classify.
 //  6. Before each wait, onRetry discards the response.
 //  7. handOver gives the caller the last response, with a body that knows of

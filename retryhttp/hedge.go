@@ -19,14 +19,19 @@ func (t *Transport) hedges(req *http.Request) bool {
 
 // failedStatus is a copy's response that the policy would retry. It has no class
 // of its own, so it always waits for the other copy.
-type failedStatus struct{ resp *http.Response }
+type failedStatus struct {
+	resp *http.Response
+	wait time.Duration
+}
 
-func (f failedStatus) Error() string { return statusError(f.resp).Error() }
+func (f failedStatus) Error() string             { return statusError(f.resp).Error() }
+func (f failedStatus) RetryAfter() time.Duration { return f.wait }
 
 // sendHedged races up to two copies of req to their headers, and closes the loser's response.
 func sendHedged(t *Transport, policy *retry.Policy, req *http.Request) (winner *http.Response, err error) {
 	var mu sync.Mutex
 	var responses []*http.Response
+	var failures []failedStatus
 	defer func() { // also after a panic
 		for _, resp := range responses {
 			if resp != winner {
@@ -47,25 +52,27 @@ func sendHedged(t *Transport, policy *retry.Policy, req *http.Request) (winner *
 		mu.Lock()
 		responses = append(responses, resp)
 		mu.Unlock()
-		if resp.StatusCode >= 400 && policy.ClassOf(describe(req, statusError(resp))) != retry.ClassPermanent {
-			return nil, failedStatus{resp}
+		if resp.StatusCode < 400 || policy.ClassOf(describe(req, statusError(resp))) == retry.ClassPermanent {
+			return resp, nil
 		}
-		return resp, nil
+		failed := failedStatus{resp, retryafter.Wait(resp.Header, time.Now())}
+		mu.Lock()
+		failures = append(failures, failed)
+		mu.Unlock()
+		return nil, failed
 	})
 	if err == nil {
 		return winner, nil
 	}
-	// Both copies have failed. The earlier failure counts, unless the other asks for a longer wait.
-	failed, _ := err.(failedStatus)
-	winner = failed.resp
-	longest, _ := retry.RetryAfter(err)
-	for _, resp := range responses {
-		if wait := retryafter.Wait(resp.Header, time.Now()); wait > longest && resp.StatusCode >= 400 {
-			winner, longest = resp, wait
-		}
+	if earlier, ok := err.(failedStatus); ok {
+		return earlier.resp, nil
 	}
-	if winner != nil {
-		return winner, nil
+	// Do has passed on the longer Retry-After, and the response must be the one that asked for it.
+	wait, asked := retry.RetryAfter(err)
+	for _, failed := range failures {
+		if asked && failed.wait == wait {
+			return failed.resp, nil
+		}
 	}
 	return nil, err
 }

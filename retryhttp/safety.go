@@ -12,6 +12,7 @@ import (
 )
 
 // safeToRepeat reports whether sending req twice does no more than sending it once.
+// Any other request is repeated only if mayHaveActed, in acted.go, says no.
 func safeToRepeat(req *http.Request) bool {
 	return onlyReads(req.Method) || idempotentWrite(req.Method) || hasKey(req)
 }

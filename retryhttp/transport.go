@@ -22,11 +22,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"net/http"
 	"time"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/hedging"
 	"github.com/retry/retry/retryhedge"
 )
 
@@ -137,13 +137,14 @@ func (t *Transport) CloseIdleConnections() {
 }
 
 // validate checks the fields that apply to req, so that a mistake runs no hook.
-func (t *Transport) validate(req *http.Request) (err error) {
+func (t *Transport) validate(req *http.Request) error {
 	if t.StallTimeout < 0 {
-		err = fmt.Errorf("%w: StallTimeout is %v; want 0 or more", retry.ErrInvalidPolicy, t.StallTimeout)
-	} else if h := t.Hedger; t.hedges(req) && (h.Extra < 0 || h.Extra > 1 || math.IsNaN(h.Extra) || h.After < 0) {
-		_, err = retryhedge.Do(req.Context(), h, func(context.Context) (bool, error) { return false, nil }) // for its words
+		return fmt.Errorf("%w: StallTimeout is %v; want 0 or more", retry.ErrInvalidPolicy, t.StallTimeout)
 	}
-	return err
+	if t.hedges(req) {
+		return hedging.Validate(t.Hedger.Extra, t.Hedger.After)
+	}
+	return nil
 }
 
 func (t *Transport) base() http.RoundTripper { return cmp.Or(t.Base, http.DefaultTransport) }

@@ -18,6 +18,14 @@ const None time.Duration = math.MaxInt64
 // Clock is the part of retry.Clock that a limit is read on.
 type Clock interface{ Now() time.Time }
 
+// Now reads clock, or the system's if that is nil.
+func Now(clock Clock) time.Time {
+	if clock == nil {
+		return time.Now()
+	}
+	return clock.Now()
+}
+
 // key finds the nearest Context on a clock.
 type key struct{ clock Clock }
 
