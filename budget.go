@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/retry/retry/internal/deadline"
+	"github.com/retry/retry/internal/errtree"
 )
 
 // timeLeft is what remains of the two limits on a call, each deadline.None if unset.
@@ -65,4 +66,63 @@ func (p *Policy) contextEnded(ctx context.Context) Reason {
 		return ReasonDeadline
 	}
 	return ReasonCanceled
+}
+
+// What a MaxRetryAfter of zero means, at the least.
+const (
+	defaultRetryAfter = time.Minute
+	endlessRetryAfter = 10 * time.Minute // a loop that lives for ever has nobody waiting on it
+	queueRetryAfter   = 24 * time.Hour   // a queue waits for free, and giving up dead-letters the job
+)
+
+// retryAfter is a server's request to wait, as in the header of that name.
+type retryAfter struct {
+	wait       time.Duration // 0 for none
+	defaultMax time.Duration // raises the default of MaxRetryAfter
+}
+
+// tooLong reports whether a Retry-After ends the call. nominal is the wait that the
+// policy would have made without it.
+func (p *Policy) tooLong(h retryAfter, nominal time.Duration) bool {
+	if h.wait == 0 || p.MaxRetryAfter == 0 && h.wait <= nominal {
+		return false
+	}
+	return h.wait > p.maxRetryAfter(h.defaultMax)
+}
+
+// maxRetryAfter returns MaxRetryAfter, or its default, which is at least atLeast.
+func (p *Policy) maxRetryAfter(atLeast time.Duration) time.Duration {
+	if p.MaxRetryAfter > 0 {
+		return p.MaxRetryAfter
+	}
+	if p.MaxAttempts == Unlimited && p.ResetAfter > 0 {
+		atLeast = max(atLeast, endlessRetryAfter)
+	}
+	return max(defaultRetryAfter, atLeast, p.longestWait())
+}
+
+// longestWait returns the longest wait that the policy makes of its own accord, or
+// 0 if only the user's Backoff knows. The policy may be invalid, as in ClassOf.
+func (p *Policy) longestWait() (longest time.Duration) {
+	if errtree.IsNil(p.backoff()) {
+		return 0
+	}
+	if ceiling := p.maxDelay(); p.MaxDelay > 0 || ceiling != deadline.None {
+		return ceiling
+	}
+	var steps Steps
+	switch b := p.Backoff.(type) {
+	case Fixed:
+		longest = time.Duration(b)
+	case *Fixed:
+		longest = time.Duration(*b)
+	case Steps:
+		steps = b
+	case *Steps:
+		steps = *b
+	}
+	for _, step := range steps {
+		longest = max(longest, step)
+	}
+	return longest
 }

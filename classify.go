@@ -3,9 +3,11 @@ package retry
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/inspect"
+	"github.com/retry/retry/internal/retryafter"
 )
 
 // Class says what kind of failure an error is. Every class but ClassPermanent is
@@ -77,23 +79,16 @@ func (p Policy) ClassOf(err error) Class {
 		return ClassUnknown
 	}
 	err = inspect.Translate(p.Translate, err)
-	return p.classify(err, inspect.Of(err), inLoop)
+	return p.classify(err, inspect.Of(err), false)
 }
 
-// venue says where the waiting is done.
-type venue bool
-
-const (
-	inLoop  venue = false // Do
-	inQueue venue = true  // a job queue, with Next
-)
-
-func (p *Policy) classify(err error, f *inspect.Info, where venue) Class {
+// classify gives the class. queued says that a job queue does the waiting, as for Next.
+func (p *Policy) classify(err error, f *inspect.Info, queued bool) Class {
 	switch {
 	case p.mustStop(f):
 		return ClassPermanent
-	case f.Deferred != 0 && (where == inQueue || p.patient()):
-		return p.classifyLater(err)
+	case f.Deferred != 0 && (queued || p.patient()):
+		return p.classifyDeferred(err)
 	case f.Mark != inspect.Unknown:
 		return Class(f.Mark)
 	case f.NotReady:
@@ -102,7 +97,7 @@ func (p *Policy) classify(err error, f *inspect.Info, where venue) Class {
 	if class := p.Classify.opinion(err); class != ClassUnknown {
 		return class
 	}
-	if f.Canceled && where == inQueue { // the worker was stopped, which says nothing of the job
+	if f.Canceled && queued { // the worker was stopped, which says nothing of the job
 		return ClassTransient
 	}
 	return Class(f.BuiltIn)
@@ -167,4 +162,97 @@ func Chain(classifiers ...Classifier) Classifier {
 // permanent. Only(Classify) retries just what the built-in table expects to succeed later.
 func Only(c Classifier) Classifier {
 	return Chain(c, func(error) Class { return ClassPermanent })
+}
+
+// ErrOutcomeUnknown says that the work may have taken effect, as when the reply
+// to a COMMIT or a POST is lost. Wrap it beside the cause:
+//
+//	return fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, err)
+//
+// An error that matches it is permanent ahead of all marks and classifiers, in
+// every enclosing loop, unless that loop's policy sets RetryOutcomeUnknown.
+var ErrOutcomeUnknown = inspect.ErrOutcomeUnknown
+
+// ErrNotReady says that the attempt worked, and that the result is not there
+// yet. Wrap it with the state that you saw, and the loop polls:
+//
+//	return fmt.Errorf("instance is %s: %w", state, retry.ErrNotReady)
+//
+// An error that matches it is ClassTransient, unless a mark says otherwise, and
+// is a poll unless that makes it permanent. After a poll the loop waits as after any
+// failure, for at least 1 ms. A poll takes no token from the Throttle, is logged at
+// Debug, and does not count against MaxAttempts, which then limits real failures in
+// a row. So set a Budget or a deadline, or the polling may never end.
+//
+// To an enclosing loop, polling that has ended is an ordinary transient failure.
+var ErrNotReady = inspect.ErrNotReady
+
+// Permanent marks err as not worth retrying. The mark stops every enclosing loop.
+func Permanent(err error) error { return Mark(err, ClassPermanent) }
+
+// Stop ends the loop that sees it, with ReasonPermanent, whatever else err says.
+// Unlike Permanent, it ends no other: an enclosing loop judges err for itself. Use
+// it when this loop cannot succeed but a fresh start can, as with an expired token.
+func Stop(err error) error { return inspect.Mark{Stop: true}.On(err) }
+
+// Transient marks err as worth retrying, whatever a classifier would say.
+func Transient(err error) error { return Mark(err, ClassTransient) }
+
+// Mark gives err a class, which outranks classifiers and the built-in table, and
+// travels with the error into enclosing loops. The outermost mark wins.
+// ClassUnknown marks nothing.
+//
+// Like all the wrappers here, Mark returns nil for nil, keeps the message, and
+// leaves err visible to errors.Is and errors.As.
+func Mark(err error, class Class) error {
+	if !class.isOpinion() {
+		return err
+	}
+	return inspect.Mark{Class: inspect.Class(class)}.On(err)
+}
+
+// WithRetryAfter attaches a server's request to wait, such as a Retry-After header.
+// The next wait is at least that long, even above MaxDelay, and jitter adds up to
+// 20 %, as far as the time limits leave room. A wait above MaxRetryAfter ends the
+// call, and one of zero or less is ignored. The error's class does not change.
+func WithRetryAfter(err error, wait time.Duration) error {
+	if wait <= 0 {
+		return err
+	}
+	return inspect.Mark{RetryAfter: wait}.On(err)
+}
+
+// Progress says that the attempt got somewhere before it failed with err. The
+// loop resets as under Policy.ResetAfter, so the attempt count and the waits start
+// again. Only the first loop that sees the mark resets, and not those around it.
+func Progress(err error) error { return inspect.Mark{Progress: true}.On(err) }
+
+// RetryAfter returns the wait that err asks for: from WithRetryAfter, from any
+// error in the chain with a method RetryAfter() time.Duration, or from a client
+// library's error that the package knows. The outermost positive wait counts, and
+// among joined errors the longest.
+func RetryAfter(err error) (time.Duration, bool) {
+	wait := inspect.Of(err).RetryAfter
+	return wait, wait > 0
+}
+
+// An inner loop that ends with ReasonThrottled or ReasonShutdown defers the work: that
+// may be fine, but now is a bad time. A request path must stop, or it would
+// undo the Throttle. A loop that can afford to wait must not, or it would lose the work.
+
+// minDeferredWait keeps a patient loop with short waits from hammering a throttled client.
+const minDeferredWait = time.Second
+
+// patient reports whether the policy would wait out a server's "do not retry".
+func (p *Policy) patient() bool {
+	return (p.Budget == 0 || p.Budget > retryafter.DoNotRetry) && p.maxRetryAfter(0) >= retryafter.DoNotRetry
+}
+
+// classifyDeferred gives the class for those who wait. The classifier sees the error
+// marked, since Classify calls it permanent, and Only(Classify) would too.
+func (p *Policy) classifyDeferred(err error) Class {
+	if p.Classify != nil && p.Classify(Mark(err, ClassOverloaded)) == ClassPermanent {
+		return ClassPermanent
+	}
+	return ClassOverloaded
 }

@@ -1,9 +1,14 @@
 package retry
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/retry/retry/internal/duration"
 )
 
 // Config holds the settings of a Policy that can come from a file, a flag or an
@@ -64,12 +69,12 @@ type Config struct {
 // Each Apply with a ThrottleBurst makes a Throttle of its own, so apply once and
 // share the policy.
 func (c Config) Apply(p Policy) (Policy, error) {
-	o := overlay{policy: p}
-	o.apply(&c)
-	if err := o.err(); err != nil {
+	b := builder{policy: p}
+	b.apply(&c)
+	if err := b.err(); err != nil {
 		return p, err
 	}
-	return o.policy, nil
+	return b.policy, nil
 }
 
 // Set adds the keys in text to c. The text is like
@@ -193,4 +198,197 @@ func typedSetting[T int | float64 | bool](key string, field **T, parse func(stri
 		s.value = fmt.Sprint(**field)
 	}
 	return s
+}
+
+// builder lays a Config over a Policy, and collects one message for each mistake.
+type builder struct {
+	policy   Policy
+	messages []string
+	badKeys  []string
+}
+
+func (b *builder) apply(c *Config) {
+	p := &b.policy
+	if n := c.MaxAttempts; n != nil {
+		if p.MaxAttempts = *n; *n < 1 && *n != Unlimited {
+			b.addError("max_attempts", strconv.Itoa(*n), "1 for no retries, more than that, or -1 for no limit")
+		}
+	}
+	b.applyExponential(c)
+	b.applySteps(c)
+	b.setPositive("max_delay", c.MaxDelay, &p.MaxDelay)
+	b.applyJitter(c.Jitter)
+	b.setDuration("reset_after", c.ResetAfter, &p.ResetAfter)
+	b.setPositive("max_retry_after", c.MaxRetryAfter, &p.MaxRetryAfter)
+	b.setDuration("budget", c.Budget, &p.Budget)
+	b.setDuration("attempt_timeout", c.AttemptTimeout, &p.AttemptTimeout)
+	b.setDuration("warn_after", c.WarnAfter, &p.WarnAfter)
+	b.setDuration("throttle_wait", c.ThrottleWait, &p.ThrottleWait)
+	if c.ReconnectAtOnce != nil {
+		p.ReconnectAtOnce = *c.ReconnectAtOnce
+	}
+	b.applyThrottle(c.ThrottleBurst, c.ThrottleRatio)
+	b.checkCombinations()
+}
+
+// exponentialKeys lists those of an Exponential's keys that are set.
+func exponentialKeys(c *Config) (set []setting) {
+	for _, s := range c.settings() {
+		if (s.key == "base" || s.key == "overload_base" || s.key == "factor") && isSet(s.value) {
+			set = append(set, s)
+		}
+	}
+	return set
+}
+
+func (b *builder) applyExponential(c *Config) {
+	keys := exponentialKeys(c)
+	if len(keys) == 0 {
+		return
+	}
+	e, isExponential := b.policy.backoff().(Exponential)
+	if shared, ok := b.policy.Backoff.(*Exponential); ok && shared != nil {
+		e, isExponential = *shared, true
+	}
+	b.setPositive("base", c.Base, &e.Base)
+	b.setPositive("overload_base", c.OverloadBase, &e.OverloadBase)
+	if f := c.Factor; f != nil {
+		if e.Factor = *f; !finiteFrom(1, *f) {
+			b.addError("factor", fmt.Sprint(*f), "a finite number of 1 or more")
+		}
+	}
+	if !isExponential && !isSet(c.Base) && len(c.Steps) == 0 {
+		for _, s := range keys {
+			b.addError(s.key, strconv.Quote(s.value), fmt.Sprintf("base as well, since the policy's Backoff is a %T", b.policy.Backoff))
+		}
+	}
+	b.policy.Backoff = e
+}
+
+func (b *builder) applySteps(c *Config) {
+	if len(c.Steps) == 0 {
+		return
+	}
+	steps := make(Steps, len(c.Steps))
+	for i, text := range c.Steps {
+		steps[i] = b.parseStep(fmt.Sprintf("steps[%d]", i), text)
+	}
+	var rivals []string
+	for _, s := range exponentialKeys(c) {
+		rivals = append(rivals, fmt.Sprintf("%s (%q)", s.key, s.value))
+	}
+	if rivals != nil {
+		b.addError("steps", strconv.Quote(strings.Join(c.Steps, "/")), "either that or "+strings.Join(rivals, " and ")+", not both")
+	}
+	b.policy.Backoff = steps
+}
+
+func (b *builder) applyJitter(name string) {
+	switch strings.ToLower(strings.TrimSpace(name)) {
+	case "":
+	case "ranged":
+		b.policy.Jitter = defaultJitter
+	case "full":
+		b.policy.Jitter = FullJitter()
+	case "equal":
+		b.policy.Jitter = EqualJitter()
+	case "decorrelated":
+		b.policy.Jitter = DecorrelatedJitter()
+	case "none":
+		b.policy.Jitter = NoJitter()
+	default:
+		b.addError("jitter", strconv.Quote(name), "ranged, full, equal, decorrelated or none")
+	}
+}
+
+const defaultThrottleRatio = 0.1
+
+func (b *builder) applyThrottle(burst *int, ratio *float64) {
+	switch {
+	case ratio != nil && !finiteFrom(0, *ratio):
+		b.addError("throttle_ratio", fmt.Sprint(*ratio), "a finite number of 0 or more")
+	case ratio != nil && burst == nil:
+		b.addError("throttle_ratio", fmt.Sprint(*ratio), "throttle_burst as well")
+	}
+	switch old := b.policy.Throttle; {
+	case burst == nil:
+	case *burst < 1:
+		b.addError("throttle_burst", strconv.Itoa(*burst), "1 or more")
+	case ratio != nil:
+		b.policy.Throttle = NewThrottle(*burst, *ratio)
+	case old != nil:
+		b.policy.Throttle = NewThrottle(*burst, old.ratio)
+	default:
+		b.policy.Throttle = NewThrottle(*burst, defaultThrottleRatio)
+	}
+}
+
+// checkCombinations says in terms of keys what Validate would say of fields. It
+// passes over a combination with a bad key in it, which is that key's mistake.
+func (b *builder) checkCombinations() {
+	p := &b.policy
+	if p.timeoutPreventsReset() && !b.anyBad("attempt_timeout", "reset_after") {
+		b.addError("attempt_timeout", p.AttemptTimeout.String(), fmt.Sprintf("0, or more than reset_after, which is %v", p.ResetAfter))
+	}
+	if p.ThrottleWait > 0 && p.Throttle == nil && !b.anyBad("throttle_") {
+		b.addError("throttle_wait", p.ThrottleWait.String(), "throttle_burst as well, since the policy has no Throttle")
+	}
+	spins := p.Backoff != nil && validateBackoff(p.Backoff, 0) == nil && validateBackoff(p.Backoff, p.MaxAttempts) != nil
+	if spins && !b.anyBad("steps") {
+		b.addError("max_attempts", "-1", fmt.Sprintf("a limit, or steps that do not end in 0: waits of %v would spin", p.Backoff))
+	}
+}
+
+func isSet(text string) bool { return strings.TrimSpace(text) != "" }
+
+func (b *builder) setDuration(key, text string, field *time.Duration) {
+	if isSet(text) {
+		*field = b.parseDuration(key, text)
+	}
+}
+
+// setPositive is setDuration for a field in which zero means the default.
+func (b *builder) setPositive(key, text string, field *time.Duration) {
+	if b.setDuration(key, text, field); isSet(text) && *field == 0 {
+		b.addError(key, strconv.Quote(text), "more than 0, or no such key for the default")
+	}
+}
+
+func (b *builder) parseDuration(key, text string) time.Duration {
+	d, want := duration.Parse(text)
+	if want != nil {
+		b.addError(key, strconv.Quote(text), want.Error())
+	}
+	return d
+}
+
+// parseStep is parseDuration where a list is the likeliest mistake.
+func (b *builder) parseStep(key, text string) time.Duration {
+	if duration.LooksLikeList(text) {
+		b.addError(key, strconv.Quote(text), "one duration for each step, as in steps=1s/5s/1m30s or, in a file, [1s, 5s, 1m30s]")
+	}
+	return b.parseDuration(key, text)
+}
+
+// addError records a mistake, unless the key has one already.
+func (b *builder) addError(key, value, want string) {
+	if !slices.Contains(b.badKeys, key) {
+		b.badKeys = append(b.badKeys, key)
+		b.messages = append(b.messages, fmt.Sprintf("%s is %s; want %s", key, value, want))
+	}
+}
+
+func (b *builder) anyBad(prefixes ...string) bool {
+	return slices.ContainsFunc(b.badKeys, func(key string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	})
+}
+
+// err returns the mistakes, a line for each. If there are none, what Validate
+// still finds was in the policy before, and is named as the code that set it names it.
+func (b *builder) err() error {
+	if b.messages != nil {
+		return invalid(errors.New(strings.Join(b.messages, "\n")))
+	}
+	return b.policy.Validate()
 }

@@ -45,7 +45,7 @@ func init() {
 		if !ok {
 			return inspect.GaveUp{}, false
 		}
-		return inspect.GaveUp{Err: e.Err, Deferred: e.Reason.later(), Interrupted: e.interrupted}, true
+		return inspect.GaveUp{Err: e.Err, Deferred: e.Reason.deferral(), Interrupted: e.interrupted}, true
 	}
 }
 
@@ -142,8 +142,8 @@ func (r Reason) String() string {
 	return "Reason(" + strconv.Itoa(int(r)) + ")"
 }
 
-// later says whether the reason is about the time, and not about the work.
-func (r Reason) later() inspect.Deferral {
+// deferral says whether the reason is about the time, and not about the work.
+func (r Reason) deferral() inspect.Deferral {
 	switch r {
 	case ReasonThrottled:
 		return inspect.Throttled

@@ -122,15 +122,15 @@ func fold(wait, ceiling time.Duration) time.Duration {
 // farOver reports whether folding would leave less than half of the ceiling.
 func farOver(wait, ceiling time.Duration) bool { return wait > ceiling && wait-ceiling > ceiling }
 
-// hintSpread is the most by which a server's hint is lengthened.
-const hintSpread = 0.2
+// retryAfterSpread is the most by which a server's Retry-After is lengthened.
+const retryAfterSpread = 0.2
 
-// spreadHint lengthens a hint a little, since the server told everyone the same.
+// spreadRetryAfter lengthens a Retry-After a little, since the server told everyone the same.
 // It takes at most half of the time to spare, so that the attempt has the rest.
-func (p *Policy) spreadHint(hint, longest time.Duration, left timeLeft) time.Duration {
+func (p *Policy) spreadRetryAfter(wait, longest time.Duration, left timeLeft) time.Duration {
 	if p.jitterIsOff() {
-		return hint
+		return wait
 	}
-	room := max(0, min(scale(hint, hintSpread), longest-hint, (left.least()-hint)/2))
-	return hint + min(room, scale(room, p.random()))
+	room := max(0, min(scale(wait, retryAfterSpread), longest-wait, (left.least()-wait)/2))
+	return wait + min(room, scale(room, p.random()))
 }

@@ -1,9 +1,13 @@
 package retry
 
 import (
+	"context"
 	"fmt"
-	"math"
-	"sync/atomic"
+
+	"github.com/retry/retry/internal/deadline"
+	"github.com/retry/retry/internal/inspect"
+	"github.com/retry/retry/internal/recognize"
+	"github.com/retry/retry/internal/throttle"
 )
 
 // Throttle limits the retries of all the calls that share it, so that an outage
@@ -24,15 +28,9 @@ import (
 //
 // See https://github.com/retry/retry/blob/main/docs/overload.md.
 type Throttle struct {
-	burst int
-	ratio float64
-
-	reward int64 // in grains
-	line   line  // its bucket has no room if the arguments were bad
-
-	// Moving means over the retries that came through the line, written under its lock.
-	takes atomic.Int64 // the time that one needs
-	works float64      // the share that worked
+	burst  int
+	ratio  float64
+	bucket throttle.Bucket // not ready if the arguments were bad
 }
 
 // NewThrottle returns a Throttle that starts with burst tokens, never holds more,
@@ -47,36 +45,123 @@ type Throttle struct {
 func NewThrottle(burst int, ratio float64) *Throttle {
 	t := &Throttle{burst: burst, ratio: ratio}
 	if burst >= 1 && finiteFrom(0, ratio) {
-		full := min(int64(burst), math.MaxInt64/token/2) * token
-		// Round up, so that three thirds make a token too, but not for float noise.
-		t.reward = int64(math.Ceil(min(ratio*float64(token)-1e-3, float64(full))))
-		t.line.tokens.full = full
-		t.line.tokens.grains.Store(full)
+		t.bucket.Init(burst, ratio)
 	}
 	return t
 }
 
 // Tokens returns how many retries the Throttle would allow now. It is for gauges.
-func (t *Throttle) Tokens() float64 { return float64(t.line.tokens.grains.Load()) / float64(token) }
+func (t *Throttle) Tokens() float64 { return t.bucket.Tokens() }
 
 // Waiting returns how many retries are queued for a token. It is for gauges.
-func (t *Throttle) Waiting() int { return int(t.line.length.Load()) }
+func (t *Throttle) Waiting() int { return t.bucket.Waiting() }
 
 func (t *Throttle) validate() error {
-	if t.line.tokens.full == 0 {
+	if !t.bucket.Ready() {
 		return fmt.Errorf("Throttle has burst %d and ratio %v; want NewThrottle with a burst of 1 or more and a finite ratio of 0 or more",
 			t.burst, t.ratio)
 	}
 	return nil
 }
 
-func (t *Throttle) refund(tokens int) {
-	t.line.add(min(int64(tokens), t.line.tokens.full/token) * token)
+// reward counts a success, if there is a Throttle.
+func (t *Throttle) reward() {
+	if t != nil {
+		t.bucket.Reward()
+	}
 }
 
-// succeeded rewards a success, if there is a Throttle.
-func (t *Throttle) succeeded() {
-	if t != nil {
-		t.line.add(t.reward)
+// What follows is a call's side. Package internal/throttle has the rules by which
+// tokens are earned, recycled and given back.
+
+func (c *call) needsToken() bool {
+	return c.Throttle != nil && !c.last.NotReady && !c.pacing.HeldToRate()
+}
+
+// takeToken pays for a retry that will not queue.
+func (c *call) takeToken() Reason {
+	if c.ThrottleWait == 0 && c.needsToken() && !c.tokens.Take() {
+		return ReasonThrottled
 	}
+	return 0
+}
+
+// waitForToken pays for a retry that queues, or returns the reason why it could not.
+func (c *call) waitForToken(ctx context.Context) Reason {
+	if c.ThrottleWait == 0 || !c.needsToken() {
+		return 0
+	}
+	wake := c.tokens.Enqueue(c.Clock)
+	if wake == nil {
+		return 0
+	}
+	defer c.tokens.Leave() // also if a hook panics
+	c.watch.read()
+	joined, joinedWith := c.watch.now, c.timeToRun(ctx).least()
+	for {
+		reason := c.mayWait(ctx, 0)
+		if reason == ReasonCanceled || reason == ReasonShutdown {
+			return reason
+		}
+		// The head of a long queue is the caller with the least time left. If it stayed
+		// to the end, every token would go to an attempt that is about to time out.
+		left := c.timeToRun(ctx)
+		spare := left.least() - min(2*c.Throttle.bucket.Latency(), joinedWith/2)
+		if reason != 0 || spare <= 0 {
+			if reason == ReasonDeadline || reason == 0 && left.deadline <= left.budget {
+				c.cause = context.DeadlineExceeded // though the context has yet to say so
+			}
+			return ReasonThrottled
+		}
+		switch untilTurn, patience := c.tokens.Poll(), c.ThrottleWait-(c.watch.now-joined); {
+		case untilTurn == 0:
+			return 0
+		case patience <= 0:
+			return ReasonThrottled
+		case c.untilWarning() <= 0:
+			c.warn(ctx)
+		default:
+			c.watch.sleepInQueue(ctx, untilTurn, min(patience, spare, c.untilWarning(), c.timeLeft(ctx).budget), wake, c.Shutdown)
+		}
+	}
+}
+
+// timeToRun is timeLeft without a budget that cuts no attempt short.
+func (c *call) timeToRun(ctx context.Context) timeLeft {
+	left := c.timeLeft(ctx)
+	if c.ResetAfter > 0 {
+		left.budget = deadline.None
+	}
+	return left
+}
+
+// settleToken ends a retry, however that has come about. attempts is the call's count from
+// before it. After a panic, c.outcome is still that of the failure which led to the retry.
+func (c *call) settleToken(attempts int) {
+	if c.attempts == attempts {
+		c.tokens.GiveBack()
+	} else {
+		c.tokens.Settle(c.outcome, c.last.Duration)
+	}
+}
+
+// outcomeOf says what the failure at hand shows of the server.
+func (c *call) outcomeOf(ctx context.Context, f *inspect.Info) throttle.Outcome {
+	switch {
+	case c.last.NotReady:
+		return throttle.Worked
+	case c.cause != nil && c.contextEnded(ctx) != ReasonCanceled:
+		return throttle.TimedOut
+	case c.last.Class != ClassPermanent,
+		f.Mark != inspect.Unknown && !f.NeverAgain(), // it was stopped or deferred
+		c.result.FromInnerLoop,                       // which has judged it already
+		c.cause != nil, f.Canceled, f.MayHaveActed(),
+		f.Has(recognize.Dial | recognize.Timeout | recognize.Transport):
+		return throttle.Failed
+	case f.BuiltIn == inspect.Permanent:
+		return throttle.Final
+	case f.BuiltIn == inspect.Unknown:
+		return throttle.Worked // it may be a local error, so it earns nothing
+	}
+	return throttle.Failed // the caller gives up on what is still the server's failure
 }

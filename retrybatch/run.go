@@ -55,7 +55,7 @@ func (r *run[C, T]) connectUntilDone(ctx context.Context) error {
 }
 
 // connect is one attempt of the outer loop. It returns nil once the queue is empty.
-func (r *run[C, T]) connect(ctx context.Context) *steer.Failure {
+func (r *run[C, T]) connect(ctx context.Context) *steer.Result {
 	if r.shuttingDown() {
 		return notStarted()
 	}
@@ -81,7 +81,7 @@ func (r *run[C, T]) connect(ctx context.Context) *steer.Failure {
 	}
 	// The Step's opinion stands. An error that its classifier excuses must not
 	// turn permanent out here, and so end the job for all.
-	return &steer.Failure{Err: err, Class: inspect.Class(s.class), FromInnerLoop: true, Reason: int(s.endsJob)}
+	return &steer.Result{Err: err, Class: inspect.Class(s.class), FromInnerLoop: true, Reason: int(s.endsJob)}
 }
 
 // sendAll works through the queue until it is empty, or the connection is of no more use.
@@ -178,8 +178,8 @@ func (r *run[C, T]) shuttingDown() bool {
 }
 
 // notStarted ends either loop in place of an Open or a Do that must not start.
-func notStarted() *steer.Failure {
-	return &steer.Failure{Err: errShutDown, Class: inspect.Transient, NotStarted: true, Reason: int(retry.ReasonShutdown)}
+func notStarted() *steer.Result {
+	return &steer.Result{Err: errShutDown, Class: inspect.Transient, NotStarted: true, Reason: int(retry.ReasonShutdown)}
 }
 
 // shutDown ends the job between two items.

@@ -22,7 +22,7 @@ func (r *run[C, T]) send(session context.Context, conn connection[C]) (v verdict
 		if v, last = r.attempt(ctx, conn); last.err == nil {
 			return nil
 		}
-		steered := &steer.Failure{Err: last.err, RetriedElsewhere: v.passesToOuterLoop()}
+		steered := &steer.Result{Err: last.err, RetriedElsewhere: v.passesToOuterLoop()}
 		if v.endsStep() {
 			steered.Reason = int(retry.ReasonPermanent)
 		}

@@ -67,8 +67,8 @@ func (r *run[C, T]) judge(err error, cut bool) (verdict, itemFailure) {
 }
 
 // judgeOpen prepares a failure of Open for the outer loop.
-func (r *run[C, T]) judgeOpen(ctx context.Context, err error) *steer.Failure {
-	failure, class := &steer.Failure{Err: err}, patient(r.Policy).ClassOf(err)
+func (r *run[C, T]) judgeOpen(ctx context.Context, err error) *steer.Result {
+	failure, class := &steer.Result{Err: err}, patient(r.Policy).ClassOf(err)
 	later := inspect.Of(err).Deferred
 	if later != 0 {
 		failure.Class = inspect.Class(class)

@@ -146,7 +146,7 @@ func (x *exchange) attempt(ctx context.Context) error {
 	if !x.body.intact(false) { // an enclosing loop may go on: it makes a new request, with a new body
 		return retry.Stop(fmt.Errorf("%w (%w)", err, errBodySpent))
 	}
-	return &steer.Failure{Err: err, Class: inspect.Class(class), Unhealthy: errtree.Is(err, errStalled)}
+	return &steer.Result{Err: err, Class: inspect.Class(class), Unhealthy: errtree.Is(err, errStalled)}
 }
 
 // judge applies the rules to the response, and to what Check has against it. A

@@ -185,14 +185,14 @@ func (d *download) resume(p []byte) (n int, err error) {
 		if broke {
 			broke, err = false, d.partErr
 		} else if n, err = d.continueInto(ctx, budget, p); err == nil {
-			return steer.Recovered // or a long download would empty the Throttle
+			return &steer.Result{Refund: true} // or a long download would empty the Throttle
 		}
 		x.conn.observe(nil, err)
 		err = describe(x.req, fmt.Errorf("at byte %d: %w", d.next, notEOF(err)))
 		if errtree.Is(err, ErrChanged) || canceledTheOldWay(x.req) {
 			err = retry.Stop(err)
 		}
-		return &steer.Failure{Err: err, Unhealthy: true} // it brought no byte, however long it took
+		return &steer.Result{Err: err, Unhealthy: true} // it brought no byte, however long it took
 	})
 	return n, keepTimeout(err)
 }

@@ -3,15 +3,19 @@
 package steer
 
 import (
-	"errors"
+	"context"
+	"fmt"
 
 	"github.com/retry/retry/internal/inspect"
 )
 
-// Failure is returned, unwrapped, by an attempt. The loop takes Err out at once,
+// Result is returned, unwrapped, by an attempt. The loop takes Err out at once,
 // so hooks, callers and enclosing loops never see it.
-type Failure struct {
-	Err error
+type Result struct {
+	Err error // nil for a success
+
+	// Refund has a success give back the Throttle's tokens, as a new episode does.
+	Refund bool
 
 	// Class holds for this loop alone, like a classifier's verdict, but outranks marks.
 	Class inspect.Class
@@ -38,8 +42,9 @@ type Failure struct {
 	Reason int
 }
 
-func (f *Failure) Error() string { return f.Err.Error() }
+func (r *Result) Error() string { return fmt.Sprint(r.Err) }
 
-// Recovered is returned, unwrapped, by an attempt that succeeded and that gives
-// back the Throttle's tokens, as one that opens a new episode does.
-var Recovered = errors.New("recovered") //nolint:revive,staticcheck // like io.EOF, it is no failure
+// Replaying is given, unwrapped, to a loop whose first attempt only reports a failure
+// that has happened already. That is no request, so it must not wait for a Pacer, and
+// a Result would come too late to say so.
+type Replaying struct{ context.Context }

@@ -1,4 +1,4 @@
-package retry
+package pace
 
 import (
 	"container/list"
@@ -6,38 +6,37 @@ import (
 	"time"
 
 	"github.com/retry/retry/internal/deadline"
-	"github.com/retry/retry/internal/pace"
 )
 
-// slotQueue holds the attempts that wait for a Pacer, in order. It has no goroutine
+// Queue holds the attempts that wait for a Pacer, in order. It has no goroutine
 // or timer. The head sleeps until its slot and only then takes it, so a waiter
 // that leaves wastes none, and a change of rate applies to all who are waiting.
-type slotQueue struct {
+type Queue struct {
 	mu      sync.Mutex
-	control *pace.Controller
-	clock   Clock // the last caller's, as Rate has none of its own
+	control Controller
+	clock   deadline.Clock // the last caller's, as Rate has none of its own
 
-	urgent, others list.List // of *slotWaiter
+	urgent, others list.List // of *waiter
 }
 
-type slotWaiter struct {
-	clock Clock
+type waiter struct {
+	clock deadline.Clock
 	wake  chan struct{} // it has become the head, or its slot has moved
 	list  *list.List
 	place *list.Element // nil once it has left
-	aside bool          // it keeps its place, but others may pass until its next check
+	aside bool          // it keeps its place, but others may pass until its next poll
 }
 
-// join returns a place in the queue, or nil for an attempt that may go at once.
+// enqueue returns a place in the queue, or nil for an attempt that may go at once.
 // An urgent one goes ahead of all that are not.
-func (q *slotQueue) join(clock Clock, urgent bool) *slotWaiter {
+func (q *Queue) enqueue(clock deadline.Clock, urgent bool) *waiter {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if now := q.tick(clock); q.empty() && q.control.Until(now) <= 0 {
 		q.control.Take(now, false)
 		return nil
 	}
-	w := &slotWaiter{clock: clock, wake: make(chan struct{}, 1), list: &q.others}
+	w := &waiter{clock: clock, wake: make(chan struct{}, 1), list: &q.others}
 	if urgent {
 		w.list = &q.urgent
 	}
@@ -45,9 +44,9 @@ func (q *slotQueue) join(clock Clock, urgent bool) *slotWaiter {
 	return w
 }
 
-// check returns the time until w's slot: deadline.None unless it is the head.
+// poll returns the time until w's slot: deadline.None unless it is the head.
 // With 0, w has taken the slot and left.
-func (q *slotQueue) check(w *slotWaiter) time.Duration {
+func (q *Queue) poll(w *waiter) time.Duration {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if w.aside = false; w != q.head() {
@@ -63,7 +62,7 @@ func (q *slotQueue) check(w *slotWaiter) time.Duration {
 }
 
 // stepAside lets others pass w while it is busy.
-func (q *slotQueue) stepAside(w *slotWaiter) {
+func (q *Queue) stepAside(w *waiter) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	w.aside = true
@@ -72,7 +71,7 @@ func (q *slotQueue) stepAside(w *slotWaiter) {
 
 // leave takes w out of the queue, if it is still there. going says that its
 // attempt starts all the same.
-func (q *slotQueue) leave(w *slotWaiter, going bool) {
+func (q *Queue) leave(w *waiter, going bool) {
 	if w.place == nil { // only w's own goroutine writes it
 		return
 	}
@@ -85,7 +84,7 @@ func (q *slotQueue) leave(w *slotWaiter, going bool) {
 }
 
 // record takes in the outcome of an attempt that has just ended.
-func (q *slotQueue) record(clock Clock, ran time.Duration, o pace.Outcome) {
+func (q *Queue) record(clock deadline.Clock, ran time.Duration, o Outcome) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	now := q.tick(clock)
@@ -97,13 +96,14 @@ func (q *slotQueue) record(clock Clock, ran time.Duration, o pace.Outcome) {
 	}
 }
 
-func (q *slotQueue) repeats(clock Clock, startedAgo time.Duration) bool {
+func (q *Queue) repeats(clock deadline.Clock, startedAgo time.Duration) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.control.Repeats(q.tick(clock).Add(-startedAgo))
 }
 
-func (q *slotQueue) rate() float64 {
+// Rate returns the attempts that may go in a second, or 0.
+func (q *Queue) Rate() float64 {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.control.Rate(q.tick(q.clock))
@@ -112,24 +112,20 @@ func (q *slotQueue) rate() float64 {
 // The methods below need q.mu.
 
 // tick returns the time, after turning off a Pacer that has been idle until then.
-func (q *slotQueue) tick(clock Clock) (now time.Time) {
-	if q.clock = clock; clock == nil {
-		now = time.Now()
-	} else {
-		now = clock.Now()
-	}
+func (q *Queue) tick(clock deadline.Clock) (now time.Time) {
+	q.clock, now = clock, deadline.Now(clock)
 	if q.empty() {
 		q.control.Idle(now)
 	}
 	return now
 }
 
-func (q *slotQueue) empty() bool { return q.urgent.Len()+q.others.Len() == 0 }
+func (q *Queue) empty() bool { return q.urgent.Len()+q.others.Len() == 0 }
 
-func (q *slotQueue) head() *slotWaiter {
+func (q *Queue) head() *waiter {
 	for _, waiters := range [...]*list.List{&q.urgent, &q.others} {
 		for place := waiters.Front(); place != nil; place = place.Next() {
-			if w := place.Value.(*slotWaiter); !w.aside {
+			if w := place.Value.(*waiter); !w.aside {
 				return w
 			}
 		}
@@ -137,7 +133,7 @@ func (q *slotQueue) head() *slotWaiter {
 	return nil
 }
 
-func (q *slotQueue) remove(w *slotWaiter) {
+func (q *Queue) remove(w *waiter) {
 	wasHead := w == q.head()
 	w.list.Remove(w.place)
 	if w.place = nil; wasHead {
@@ -145,11 +141,26 @@ func (q *slotQueue) remove(w *slotWaiter) {
 	}
 }
 
-func (q *slotQueue) wakeHead() {
+func (q *Queue) wakeHead() {
 	if w := q.head(); w != nil {
 		select {
 		case w.wake <- struct{}{}:
 		default:
 		}
+	}
+}
+
+// On reports whether attempts are being paced. It takes no lock.
+func (q *Queue) On() bool { return q.control.On() }
+
+// Start numbers a first attempt that is made while q is off, without a Client.
+func (q *Queue) Start() int64 { return q.control.Start() }
+
+// Succeeded reports that such an attempt has worked. ran is asked only if it matters.
+func (q *Queue) Succeeded(ran func() time.Duration) {
+	if q.On() {
+		q.record(nil, ran(), Outcome{})
+	} else {
+		q.control.Pass()
 	}
 }
