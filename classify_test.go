@@ -9,12 +9,17 @@ import (
 	"net"
 	"net/textproto"
 	"net/url"
+	"os"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/retryhttp"
+	"github.com/retry/retry/retrytest"
 )
 
 // multiError is shaped like hashicorp/go-multierror's, whose Unwrap does not lead to the parts.
@@ -118,5 +123,343 @@ func TestVerdictIsNotLostInAHugeError(t *testing.T) {
 	assert.Equal(t, retry.ClassUnknown, retry.Classify(errors.Join(flat...)), "size alone says nothing")
 	for i, huge := range []error{errors.Join(append(flat, retry.ErrOutcomeUnknown)...), nested, endlessError(0)} {
 		assert.Equal(t, retry.ClassPermanent, retry.Classify(huge), "error %d", i)
+	}
+}
+
+func TestWrappersKeepNilMessageAndChain(t *testing.T) {
+	for _, wrap := range []func(error) error{
+		retry.Permanent, retry.Transient, retry.Progress,
+		func(err error) error { return retry.Mark(err, retry.ClassDropped) },
+		func(err error) error { return retry.WithRetryAfter(err, sec) },
+	} {
+		require.NoError(t, wrap(nil))
+		require.EqualError(t, wrap(errFlaky), "flaky")
+		assert.ErrorIs(t, wrap(errFlaky), errFlaky)
+	}
+}
+
+func TestWrappersCombine(t *testing.T) {
+	all := retry.WithRetryAfter(retry.Progress(retry.Mark(errFlaky, retry.ClassOverloaded)), 9*sec)
+	tr := playErrors(retry.Policy{}, errFlaky, all, nil)
+	assert.Equal(t, durations{sec, 9 * sec}, tr.waits)
+	assert.Equal(t, retry.Attempt{Number: 1, Err: all, Class: retry.ClassOverloaded}, tr.retried[1])
+}
+
+type hintError time.Duration
+
+func (hintError) Error() string               { return "slow down" }
+func (h hintError) RetryAfter() time.Duration { return time.Duration(h) }
+
+func TestRetryAfterFindsTheHint(t *testing.T) {
+	for name, tt := range map[string]struct {
+		err  error
+		want time.Duration
+	}{
+		"nil":              {nil, 0},
+		"none":             {errFlaky, 0},
+		"by method":        {fmt.Errorf("call: %w", hintError(sec)), sec},
+		"negative":         {hintError(-sec), 0},
+		"outermost":        {retry.WithRetryAfter(hintError(hour), sec), sec},
+		"zero hides none":  {retry.WithRetryAfter(hintError(hour), 0), hour},
+		"longest of joins": {errors.Join(hintError(sec), hintError(hour), errFlaky), hour},
+	} {
+		got, ok := retry.RetryAfter(tt.err)
+		assert.Equal(t, tt.want, got, name)
+		assert.Equal(t, tt.want > 0, ok, name)
+	}
+}
+
+func TestStopEndsOneLoopOnly(t *testing.T) {
+	require.NoError(t, retry.Stop(nil))
+	for beneath, class := range map[error]retry.Class{errFlaky: retry.ClassUnknown, io.EOF: retry.ClassDropped, fs.ErrNotExist: retry.ClassPermanent} {
+		for _, stop := range []error{retry.Stop(beneath), retry.Transient(retry.Stop(beneath)), errors.Join(errOther, retry.Stop(beneath))} {
+			e := gaveUp(t, playErrors(retry.Policy{}, stop).err, retry.ReasonPermanent)
+			assert.Equal(t, 1, e.Attempts)
+			assert.ErrorIs(t, e, beneath)
+		}
+		assert.Equal(t, class, retry.Classify(playErrors(retry.Policy{}, retry.Stop(beneath)).err))
+	}
+}
+
+func translateTo(result error) func(error) error { return func(error) error { return result } }
+
+func TestTranslationIsTheFailureFromThenOn(t *testing.T) {
+	busy := retry.WithRetryAfter(retry.Mark(errOther, retry.ClassOverloaded), 9*sec)
+	p := retry.Policy{MaxAttempts: 2, Jitter: retry.NoJitter(), Translate: translateTo(busy)}
+
+	tr := playErrors(p, fs.ErrNotExist)
+	assert.Equal(t, durations{9 * sec}, tr.waits)
+	assert.Equal(t, busy, tr.retried[0].Err)
+	assert.Equal(t, retry.ClassOverloaded, retry.Classify(tr.err), "to an enclosing loop too")
+	assert.Equal(t, retry.ClassOverloaded, p.ClassOf(fs.ErrNotExist))
+
+	wait, err := p.Next(retry.Attempt{Number: 1, Err: fs.ErrNotExist})
+	require.NoError(t, err)
+	assert.Equal(t, 9*sec, wait)
+	_, err = p.Next(retry.Attempt{Number: 2, Err: fs.ErrNotExist})
+	assert.Equal(t, busy, gaveUp(t, err, retry.ReasonAttempts).Err)
+}
+
+func TestNilTranslationKeepsTheFailure(t *testing.T) {
+	for _, none := range []error{nil, (*fs.PathError)(nil)} {
+		assert.Equal(t, errFlaky, gaveUp(t, playErrors(retry.Policy{Translate: translateTo(none)}, errFlaky).err, retry.ReasonAttempts).Err)
+	}
+}
+
+func TestTranslateCannotUndoAnEnd(t *testing.T) {
+	for name, tt := range map[string]struct {
+		err     error
+		outside retry.Class
+	}{
+		"unknown outcome": {retry.ErrOutcomeUnknown, retry.ClassPermanent},
+		"mark":            {retry.Permanent(errFlaky), retry.ClassPermanent},
+		"inner Throttle":  {&retry.Error{Reason: retry.ReasonThrottled, Err: errFlaky}, retry.ClassPermanent},
+		"Stop":            {retry.Stop(errFlaky), retry.ClassTransient},
+	} {
+		for _, translate := range []func(error) error{retry.Transient, translateTo(errPending)} {
+			err := playErrors(retry.Policy{Translate: translate}, tt.err, nil).err
+			gaveUp(t, err, retry.ReasonPermanent)
+			assert.Equal(t, tt.outside, retry.Classify(err), name)
+			assert.Equal(t, errors.Is(tt.err, retry.ErrOutcomeUnknown), errors.Is(err, retry.ErrOutcomeUnknown), name)
+		}
+	}
+}
+
+var (
+	forEver        = retry.Policy{MaxAttempts: retry.Unlimited, ResetAfter: minute}
+	errUnavailable = &retryhttp.StatusError{StatusCode: 503}
+)
+
+// sqlError is a database's error with this SQLSTATE.
+type sqlError string
+
+func (e sqlError) Error() string    { return "SQLSTATE " + string(e) }
+func (e sqlError) SQLState() string { return string(e) }
+
+const errInDoubt, errAborted sqlError = "40003", "25P02"
+
+func cancelledOn(err error) error {
+	return &retry.Error{Reason: retry.ReasonCanceled, Attempts: 1, Err: err}
+}
+func throttledOn(err error) error {
+	return &retry.Error{Reason: retry.ReasonThrottled, Attempts: 1, Err: err}
+}
+func shutDownOn(err error) error {
+	return &retry.Error{Reason: retry.ReasonShutdown, Attempts: 1, Err: err}
+}
+
+// nextClass returns the class that Next gives err.
+func nextClass(p retry.Policy, err error) retry.Class {
+	class := retry.ClassPermanent
+	p.Backoff = retry.BackoffFunc(func(_ int, failed retry.Attempt) time.Duration { class = failed.Class; return sec })
+	_, _ = p.Next(retry.Attempt{Number: 1, Err: err})
+	return class
+}
+
+func TestOnlyAPatientLoopOutlastsAnInnerLoopsLater(t *testing.T) {
+	for name, tt := range map[string]struct {
+		policy  retry.Policy
+		patient bool
+	}{
+		"the zero Policy":       {retry.Policy{}, false},
+		"Unattended":            {retry.Unattended(), true},
+		"an endless loop":       {forEver, true},
+		"MaxRetryAfter of 5m":   {retry.Policy{MaxRetryAfter: 5 * minute, Backoff: retry.Fixed(0)}, true},
+		"just under":            {retry.Policy{MaxRetryAfter: 5*minute - 1}, false},
+		"long waits":            {retry.Policy{Backoff: retry.Steps{ms, hour}}, true},
+		"a Budget of 5m":        {retry.Policy{MaxRetryAfter: hour, Budget: 5 * minute}, false},
+		"a Budget of just over": {retry.Policy{MaxRetryAfter: hour, Budget: 5*minute + 1}, true},
+	} {
+		for reason, later := range map[retry.Reason]error{retry.ReasonPermanent: throttledOn(io.EOF), retry.ReasonShutdown: shutDownOn(io.EOF)} {
+			t.Run(name, func(t *testing.T) {
+				tt.policy.ReconnectAtOnce = true
+				tr := playErrors(tt.policy, fmt.Errorf("call: %w", later), nil)
+				assert.Equal(t, retry.ClassOverloaded, nextClass(tt.policy, later))
+				assert.Equal(t, retry.ClassPermanent, retry.Classify(later))
+				if !tt.patient {
+					assert.Equal(t, 1, gaveUp(t, tr.err, reason).Attempts)
+					return
+				}
+				require.NoError(t, tr.err)
+				assert.Equal(t, retry.ClassOverloaded, tr.retried[0].Class)
+				assert.GreaterOrEqual(t, tr.waits[0], sec)
+			})
+		}
+	}
+}
+
+func TestLaterKeepsTheRetryAfterBeneathIt(t *testing.T) {
+	later := throttledOn(retry.WithRetryAfter(errFlaky, 3*minute))
+	assert.Equal(t, durations{3 * minute}, playErrors(forEver, later, nil).waits)
+	wait, err := retry.Policy{Jitter: retry.NoJitter()}.Next(retry.Attempt{Number: 1, Err: later})
+	require.NoError(t, err)
+	assert.Equal(t, 3*minute, wait)
+}
+
+func TestWhatEndsALater(t *testing.T) {
+	const waits, ends = retry.ClassOverloaded, retry.ClassPermanent
+	later := throttledOn(errFlaky)
+	for name, tt := range map[string]struct {
+		err  error
+		want retry.Class
+	}{
+		"Permanent outside":                  {retry.Permanent(later), ends},
+		"Permanent beside":                   {errors.Join(later, retry.Permanent(errOther)), ends},
+		"Permanent beneath":                  {throttledOn(retry.Permanent(errFlaky)), ends},
+		"an unknown outcome outside":         {fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, later), ends},
+		"an unknown outcome beneath":         {shutDownOn(retry.ErrOutcomeUnknown), ends},
+		"Stop":                               {retry.Stop(later), ends},
+		"a permanent error beside":           {errors.Join(fs.ErrNotExist, later), ends},
+		"one beside, in a deeper join":       {errors.Join(errors.Join(later, errOther), fs.ErrNotExist), ends},
+		"one beside a marked sibling":        {errors.Join(later, retry.Transient(errOther), fs.ErrNotExist), ends},
+		"a commit in doubt beneath":          {throttledOn(errInDoubt), ends},
+		"one in a join beneath":              {shutDownOn(errors.Join(errInDoubt, errOther)), ends},
+		"not one that a mark overrules":      {throttledOn(retry.Transient(errInDoubt)), waits},
+		"not a sibling that follows from it": {errors.Join(later, errAborted), waits},
+		"not its own cause":                  {throttledOn(fs.ErrNotExist), waits},
+		"not its own cause, in a join":       {errors.Join(throttledOn(fs.ErrNotExist), errOther), waits},
+		"not a cancelled sibling":            {errors.Join(context.Canceled, later), waits},
+		"not another later":                  {errors.Join(later, shutDownOn(errOther)), waits},
+		"not a sibling marked transient":     {errors.Join(later, retry.Transient(fs.ErrNotExist)), waits},
+		"not a middle loop that stopped":     {playErrors(retry.Policy{}, later).err, waits},
+		"not a middle loop's Stop":           {playErrors(retry.Policy{}, retry.Stop(later)).err, waits},
+		"not a poll that was shut down":      {shutDownOn(retry.ErrNotReady), waits},
+		"an outer mark gives its own class":  {retry.Transient(later), retry.ClassTransient},
+	} {
+		assert.Equal(t, tt.want, forEver.ClassOf(tt.err), name)
+		assert.Equal(t, tt.want, nextClass(retry.Policy{}, tt.err), name)
+	}
+}
+
+func TestAnInnerShutdownGivesItsReasonOnlyIfNothingElseEndsTheWork(t *testing.T) {
+	later := shutDownOn(errFlaky)
+	for _, err := range []error{retry.Permanent(later), retry.Stop(later), shutDownOn(retry.ErrOutcomeUnknown), errors.Join(later, fs.ErrNotExist)} {
+		gaveUp(t, playErrors(retry.Policy{}, err).err, retry.ReasonPermanent)
+	}
+	gaveUp(t, playErrors(retry.Policy{}, errors.Join(throttledOn(errOther), later)).err, retry.ReasonShutdown)
+}
+
+func TestAClassifierCanOnlyMakeALaterPermanent(t *testing.T) {
+	for name, tt := range map[string]struct {
+		classify retry.Classifier
+		want     retry.Class
+	}{
+		"an allow-list":   {retry.Only(retry.Classify), retry.ClassOverloaded},
+		"a milder class":  {retry.Match(retry.ClassDropped, errFlaky), retry.ClassOverloaded},
+		"a permanent one": {retry.Match(retry.ClassPermanent, errFlaky), retry.ClassPermanent},
+	} {
+		p := forEver
+		p.Classify = tt.classify
+		assert.Equal(t, tt.want, p.ClassOf(throttledOn(errFlaky)), name)
+		assert.Equal(t, tt.want, nextClass(retry.Policy{Classify: tt.classify}, throttledOn(errFlaky)), name)
+	}
+}
+
+func TestTranslateKeepsALaterAsItIs(t *testing.T) {
+	for name, translate := range map[string]func(error) error{
+		"replaced":                  func(error) error { return errOther },
+		"replaced by a permanent":   func(error) error { return fs.ErrNotExist },
+		"marked transient":          retry.Transient,
+		"replaced by another later": func(error) error { return throttledOn(errOther) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			middle := retry.Policy{Translate: translate}
+			stopped := playErrors(middle, throttledOn(errFlaky)).err
+			assert.Equal(t, 1, gaveUp(t, stopped, retry.ReasonPermanent).Attempts)
+			assert.Equal(t, retry.ClassOverloaded, forEver.ClassOf(stopped))
+			assert.Equal(t, retry.ClassOverloaded, nextClass(middle, throttledOn(errFlaky)))
+			gaveUp(t, playErrors(middle, shutDownOn(errFlaky)).err, retry.ReasonShutdown)
+			assert.Equal(t, retry.ClassPermanent, nextClass(middle, retry.Permanent(errFlaky)))
+		})
+	}
+	assert.Equal(t, retry.ClassPermanent, nextClass(retry.Policy{Translate: retry.Permanent}, throttledOn(errFlaky)))
+}
+
+func TestAttemptTimeoutDoesNotUndoAnInnerThrottle(t *testing.T) {
+	p := retry.Policy{AttemptTimeout: sec}
+	p.Translate = func(error) error { return throttledOn(errFlaky) }
+	assert.Len(t, play(p, step{takes: minute}).starts, 1)
+}
+
+func TestClassOfALaterUnderAnInvalidPolicy(t *testing.T) {
+	for _, backoff := range []retry.Backoff{retry.Steps{}, (*retry.Steps)(nil), (*retry.Fixed)(nil), (*retry.Exponential)(nil)} {
+		assert.Equal(t, retry.ClassPermanent, retry.Policy{Backoff: backoff}.ClassOf(throttledOn(errFlaky)))
+	}
+}
+
+func TestCancellation(t *testing.T) {
+	const permanent, transient, overloaded = retry.ClassPermanent, retry.ClassTransient, retry.ClassOverloaded
+	cancelledDial := &net.OpError{Op: "dial", Err: context.Canceled}
+	grpc := errors.New("rpc error: code = Canceled desc = context canceled")
+	for name, tt := range map[string]struct {
+		err          error
+		inDo, inNext retry.Class
+	}{
+		"alone":                      {context.Canceled, permanent, transient},
+		"of a dial":                  {cancelledDial, permanent, transient},
+		"gRPC's":                     {grpc, permanent, transient},
+		"an inner loop's":            {cancelledOn(context.Canceled), permanent, transient},
+		"an inner loop's, on a 503":  {cancelledOn(errUnavailable), overloaded, overloaded},
+		"an inner loop's, on a mark": {cancelledOn(retry.Permanent(errOther)), permanent, permanent},
+		"an inner loop's, in doubt":  {cancelledOn(errInDoubt), permanent, permanent},
+		"marked":                     {retry.Permanent(context.Canceled), permanent, permanent},
+		"with an unknown outcome":    {fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, context.Canceled), permanent, permanent},
+		"beside a 503":               {errors.Join(errUnavailable, context.Canceled), overloaded, overloaded},
+		"before a 503":               {errors.Join(grpc, errOther, errUnavailable, cancelledDial), overloaded, overloaded},
+		"beside a permanent error":   {errors.Join(context.Canceled, fs.ErrNotExist), permanent, permanent},
+		"beside an unknown error":    {errors.Join(errOther, context.Canceled), permanent, transient},
+		"beside another":             {errors.Join(cancelledDial, context.Canceled), permanent, transient},
+		"beside a 503, outcome lost": {errors.Join(errUnavailable, context.Canceled, retry.ErrOutcomeUnknown), permanent, permanent},
+	} {
+		assert.Equal(t, tt.inDo, retry.Classify(tt.err), name)
+		assert.Equal(t, tt.inNext, nextClass(retry.Policy{}, tt.err), name)
+	}
+	assert.Equal(t, permanent, nextClass(retry.Policy{Classify: retry.Match(permanent, context.Canceled)}, context.Canceled))
+}
+
+func TestNextRetriesALoopThatWasCancelledWhileItRetriedAPermanentError(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	client := retry.Policy{
+		Classify: retry.Match(retry.ClassTransient, fs.ErrNotExist), // the file is on its way
+		OnRetry:  func(context.Context, retry.Attempt, time.Duration) { cancel() },
+	}
+	err := client.Do(ctx, func(context.Context) error { return fs.ErrNotExist })
+
+	gaveUp(t, err, retry.ReasonCanceled)
+	assert.Equal(t, retry.ClassTransient, nextClass(retry.Policy{}, err))
+	assert.Equal(t, retry.ClassPermanent, retry.Classify(err))
+}
+
+// lostCommitError has the shape of MongoDB's error for a commit without an answer.
+type lostCommitError struct{}
+
+func (lostCommitError) Error() string { return "commit lost" }
+func (lostCommitError) Unwrap() error { return io.EOF }
+
+func (lostCommitError) HasErrorLabel(label string) bool {
+	return label == "UnknownTransactionCommitResult" || label == "NetworkError"
+}
+
+func TestRecognisedUnknownOutcomeStopsEveryLoopAndIsFound(t *testing.T) {
+	p := retry.Policy{Clock: retrytest.NewClock(), Classify: func(error) retry.Class { return retry.ClassTransient }}
+	attempts := 0
+	err := p.Do(t.Context(), func(ctx context.Context) error {
+		return p.Do(ctx, func(context.Context) error {
+			attempts++
+			return errors.Join(io.EOF, fmt.Errorf("save: %w", lostCommitError{}))
+		})
+	})
+
+	assert.Equal(t, 1, attempts)
+	assert.ErrorIs(t, err, retry.ErrOutcomeUnknown)
+	assert.Equal(t, retry.ClassDropped, retry.Policy{RetryOutcomeUnknown: true}.ClassOf(err))
+	assert.NotErrorIs(t, &retry.Error{Err: io.EOF}, retry.ErrOutcomeUnknown)
+}
+
+func TestClassifyingAllocatesNothing(t *testing.T) {
+	refused := &url.Error{Op: "Get", Err: &net.OpError{Op: "dial", Err: os.NewSyscallError("connect", syscall.ECONNREFUSED)}}
+	for _, err := range []error{refused, io.EOF, errors.Join(assert.AnError, fmt.Errorf("a: %w", refused))} {
+		assert.Zero(t, testing.AllocsPerRun(100, func() { retry.Classify(err) }), err)
 	}
 }

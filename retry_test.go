@@ -1,9 +1,12 @@
 package retry_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"log/slog"
 	"runtime"
 	"sync"
 	"testing"
@@ -265,4 +268,165 @@ func TestMemoryIsFlatOverAMillionAttempts(t *testing.T) {
 	})
 	assert.Equal(t, attempts, gaveUp(t, err, retry.ReasonAttempts).Attempts)
 	assert.Less(t, late-early, int64(attempts/4))
+}
+
+var errPending = fmt.Errorf("instance is pending: %w", retry.ErrNotReady)
+
+func TestPollOutlastsMaxAttemptsAndSparesTheThrottle(t *testing.T) {
+	p := retry.Policy{Throttle: retry.NewThrottle(1, 0), Clock: retrytest.NewClock()}
+	looks := 0
+	state, err := retry.DoValue(t.Context(), p, func(context.Context) (string, error) {
+		if looks++; looks < 40 {
+			return "", errPending
+		}
+		return "running", nil
+	})
+	require.NoError(t, err)
+	assert.Equal(t, "running", state)
+	assert.Equal(t, 1.0, p.Throttle.Tokens())
+}
+
+func TestBudgetEndsAPollWithTheLastState(t *testing.T) {
+	p := retry.Policy{Backoff: retry.Fixed(3 * sec), Budget: minute}
+	assert.EqualError(t, playErrors(p, errPending).err, "gave up after 20 attempts in 57s (budget exhausted): instance is pending: not ready")
+	assert.ErrorIs(t, play(p, step{0, errPending}, step{takes: hour}).err, errPending, "although the last look was cut")
+
+	p.Budget = 4 * sec
+	assert.Equal(t, durations{0}, play(p, step{5 * sec, errPending}).starts)
+	p.ResetAfter = hour // with which the budget cuts no look
+	assert.Equal(t, durations{0}, play(p, step{5 * sec, errPending}).starts)
+}
+
+func TestMaxAttemptsLimitsRealFailuresInARow(t *testing.T) {
+	f, p := errFlaky, errPending
+	assert.Equal(t, 7, gaveUp(t, playErrors(retry.Policy{}, p, p, f, f, f, f, f, nil).err, retry.ReasonAttempts).Attempts)
+	assert.NoError(t, playErrors(retry.Policy{}, f, f, f, f, p, f, f, f, f, p, f, nil).err)
+}
+
+func TestPollIsWaitedOnLikeAFailure(t *testing.T) {
+	tr := playErrors(retry.Policy{}, errPending, errFlaky, retry.WithRetryAfter(errPending, 9*sec), nil)
+	assert.Equal(t, durations{sec, 2 * sec, 9 * sec}, tr.waits)
+	assert.Equal(t, retry.Attempt{Number: 1, Err: errPending, Class: retry.ClassTransient, NotReady: true}, tr.retried[0])
+	assert.False(t, tr.retried[1].NotReady)
+
+	eager := retry.Policy{Backoff: retry.Fixed(0), ReconnectAtOnce: true}
+	assert.Equal(t, durations{ms, ms}, playErrors(eager, retry.Mark(errPending, retry.ClassDropped), errPending, nil).waits)
+}
+
+func TestWhatIsAPoll(t *testing.T) {
+	inner := playErrors(retry.Policy{Budget: sec}, errors.Join(errPending, fs.ErrNotExist)).err
+	for name, tt := range map[string]struct {
+		err      error
+		classify retry.Classifier
+		attempts int // with MaxAttempts 2, and success at the third
+	}{
+		"ahead of a classifier":     {errPending, retry.Only(nil), 3},
+		"ahead of the table":        {fmt.Errorf("%w: %w", retry.ErrNotReady, fs.ErrNotExist), nil, 3},
+		"under another class":       {retry.Mark(errPending, retry.ClassOverloaded), nil, 3},
+		"not under a permanent one": {errors.Join(errPending, retry.Permanent(errFlaky)), nil, 1},
+		"not under Stop":            {retry.Stop(errPending), nil, 1},
+		"nor an unknown outcome":    {errors.Join(errPending, retry.ErrOutcomeUnknown), nil, 1},
+		"not from an inner loop":    {inner, nil, 2},
+		"which a classifier judges": {inner, retry.Only(nil), 1},
+		"as does the table":         {errors.Join(inner, fs.ErrPermission), nil, 1},
+	} {
+		assert.Len(t, playErrors(retry.Policy{MaxAttempts: 2, Classify: tt.classify}, tt.err, tt.err, nil).starts, tt.attempts, name)
+	}
+}
+
+func TestNextPollsUntilTheBudget(t *testing.T) {
+	p := retry.Policy{Backoff: retry.Fixed(0), Budget: minute}
+	wait, err := p.Next(retry.Attempt{Number: 40, Err: errPending})
+	require.NoError(t, err)
+	assert.Equal(t, ms, wait)
+	_, err = p.Next(retry.Attempt{Number: 40, Err: errFlaky, NotReady: true})
+	gaveUp(t, err, retry.ReasonAttempts)
+	_, err = p.Next(retry.Attempt{Number: 2, Err: errPending, Elapsed: minute})
+	gaveUp(t, err, retry.ReasonBudget)
+}
+
+func closedChannel() <-chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}
+
+func TestShutdownLetsAFirstAttemptRunAndStartsNoOther(t *testing.T) {
+	var log bytes.Buffer
+	p := retry.Policy{Shutdown: closedChannel(), Throttle: retry.NewThrottle(2, 0), Logger: slog.New(slog.NewTextHandler(&log, nil))}
+	require.NoError(t, playErrors(p, nil).err)
+
+	for _, failure := range []error{errFlaky, retry.ErrNotReady} {
+		tr := playErrors(p, failure, nil)
+		assert.Equal(t, 1, gaveUp(t, tr.err, retry.ReasonShutdown).Attempts)
+		assert.ErrorIs(t, tr.err, failure)
+		assert.NotErrorIs(t, tr.err, context.Canceled)
+		assert.Empty(t, tr.retried)
+		assert.Zero(t, tr.ended)
+	}
+	assert.Equal(t, 2.0, p.Throttle.Tokens())
+	assert.Contains(t, log.String(), `level=INFO msg="gave up" reason=shutdown`)
+
+	_, err := p.Next(retry.Attempt{Number: 1, Err: errFlaky})
+	assert.NoError(t, err, "Next ignores it")
+}
+
+func TestShutdownHidesNoOtherReason(t *testing.T) {
+	for reason, p := range map[retry.Reason]retry.Policy{
+		retry.ReasonPermanent:  {Translate: retry.Permanent},
+		retry.ReasonAttempts:   {MaxAttempts: 1},
+		retry.ReasonBudget:     {Budget: sec},
+		retry.ReasonRetryAfter: {MaxRetryAfter: sec},
+		retry.ReasonThrottled:  {Throttle: emptyThrottle(1, 0)},
+	} {
+		p.Shutdown = closedChannel()
+		gaveUp(t, playErrors(p, retry.WithRetryAfter(errFlaky, 2*sec)).err, reason)
+	}
+}
+
+func TestShutdownEndsEveryWaitAtOnce(t *testing.T) {
+	onWarn := func(context.Context, retry.Attempt) {}
+	for name, build := range map[string]func() retry.Policy{
+		"a backoff": func() retry.Policy {
+			return retry.Policy{Backoff: retry.Fixed(hour), Throttle: retry.NewThrottle(1, 0)}
+		},
+		"before the warning": func() retry.Policy {
+			return retry.Policy{Backoff: retry.Fixed(hour), WarnAfter: minute, OnWarn: onWarn, Throttle: retry.NewThrottle(1, 0)}
+		},
+		"the Throttle's queue": func() retry.Policy {
+			return retry.Policy{Backoff: retry.Fixed(0), Throttle: emptyThrottle(1, 0), ThrottleWait: hour}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p, shutdown, start := build(), make(chan struct{}), time.Now()
+				p.Shutdown = shutdown
+				tokens := p.Throttle.Tokens()
+				time.AfterFunc(100*ms, func() { close(shutdown) })
+
+				assert.Equal(t, 1, gaveUp(t, p.Do(t.Context(), fail), retry.ReasonShutdown).Attempts)
+				assert.Equal(t, 100*ms, time.Since(start))
+				assert.Equal(t, tokens, p.Throttle.Tokens())
+				assert.Zero(t, p.Throttle.Waiting())
+			})
+		})
+	}
+}
+
+func TestShutdownDoesNotCancelTheRunningAttempt(t *testing.T) {
+	shutdown, attempts := make(chan struct{}), 0
+	p := retry.Policy{Shutdown: shutdown, Backoff: retry.Fixed(0), Budget: hour}
+	assert.NoError(t, p.Do(t.Context(), func(ctx context.Context) error {
+		if attempts++; attempts == 1 {
+			return errFlaky
+		}
+		close(shutdown)
+		return ctx.Err()
+	}))
+}
+
+func TestShutdownInsideOnRetryStopsAnImmediateRetry(t *testing.T) {
+	shutdown := make(chan struct{})
+	p := retry.Policy{Shutdown: shutdown, Backoff: retry.Fixed(0), OnRetry: func(context.Context, retry.Attempt, time.Duration) { close(shutdown) }}
+	assert.Equal(t, 1, gaveUp(t, p.Do(t.Context(), fail), retry.ReasonShutdown).Attempts)
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -91,4 +92,175 @@ func TestNoItemIsLostUnderRandomFaults(t *testing.T) {
 		done, failed, pending = done+len(report.Done), failed+len(parked), pending+len(report.Pending)
 	}
 	assert.Greater(t, min(done, failed, pending), 500, "the seeds should reach every ending")
+}
+
+func gaveUpOn(reason retry.Reason, err error) error {
+	return &retry.Error{Reason: reason, Attempts: 1, Err: err}
+}
+
+func reasonOf(err error) retry.Reason {
+	if e := new(retry.Error); errors.As(err, &e) {
+		return e.Reason
+	}
+	return 0
+}
+
+func TestAThrottledOrShutDownClient(t *testing.T) {
+	throttled, shutDown := gaveUpOn(retry.ReasonThrottled, errBusy), gaveUpOn(retry.ReasonShutdown, errFlaky)
+	for name, tt := range map[string]struct {
+		script        faults
+		story, report string
+		reason        retry.Reason
+	}{
+		"an outage that passes": {faults{"a": {throttled, nil}}, "(a)(abcd)", "abcd//", 0},
+		"an outage parks only what was tried": {
+			faults{"a": {throttled}, "b": {throttled}, "c": {throttled}, "d": {throttled}},
+			"(a)(a)(b)(b)(c)!a!b!c", "/a2b2c1/d", retry.ReasonAttempts,
+		},
+		"a bad item blocks no other": {faults{"a": {throttled}}, "(a)(a)(bcda)(a)(a)(a)(a)!a", "bcd/a7/", retry.ReasonAttempts},
+		"with Stop":                  {faults{"a": {retry.Stop(throttled), nil}}, "(a)(abcd)", "abcd//", 0},
+		"with Permanent":             {faults{"a": {retry.Permanent(throttled)}}, "(a!abcd)", "bcd/a1/", retry.ReasonPermanent},
+		"with an unknown outcome":    {faults{"a": {gaveUpOn(retry.ReasonThrottled, errLostAck)}}, "(a!a)(bcd)", "bcd/a1/", retry.ReasonPermanent},
+		"in Open, for a while":       {faults{"open": {throttled, nil}}, "((abcd)", "abcd//", 0},
+		"in Open, it parks nothing":  {faults{"open": {nil, throttled}, "a": {io.EOF}}, "(a)((((", "//abcd", retry.ReasonAttempts},
+		"shut down in Do":            {faults{"b": {shutDown}}, "(ab)", "a//bcd", retry.ReasonShutdown},
+		"shut down, outcome unknown": {faults{"b": {gaveUpOn(retry.ReasonShutdown, errLostAck)}}, "(ab!b)", "a/b1/cd", retry.ReasonShutdown},
+		"shut down in Open":          {faults{"open": {nil, shutDown}, "a": {io.EOF}}, "(a)(", "//abcd", retry.ReasonShutdown},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, backoff := range []retry.Backoff{retry.Fixed(time.Second), retry.Fixed(time.Hour)} { // patient or not
+				j, story, _ := scripted(tt.script)
+				j.Policy.Backoff = backoff
+				report, err := j.Run(t.Context(), strings.Split("abcd", ""))
+				assert.Equal(t, tt.story, story.String())
+				assert.Equal(t, tt.report, summary(report))
+				assert.Equal(t, tt.reason, reasonOf(err))
+			}
+		})
+	}
+}
+
+func TestAThrottleParksNoItemThatABusyServerSentAway(t *testing.T) {
+	for want, failure := range map[string]error{"//ab": errBusy, "/a1/b": errFlaky} {
+		for _, limits := range []retry.Policy{{MaxRetryAfter: time.Minute}, {Budget: time.Minute}} {
+			j, _, _ := scripted(faults{"a": {gaveUpOn(retry.ReasonThrottled, retry.WithRetryAfter(failure, 5*time.Minute))}})
+			j.Policy.MaxRetryAfter, j.Policy.Budget = limits.MaxRetryAfter, limits.Budget
+			report, _ := j.Run(t.Context(), []string{"a", "b"})
+			assert.Equal(t, want, summary(report))
+		}
+	}
+}
+
+func TestTheJobsClassifierSaysWhetherAThrottledClientsServerIsBusy(t *testing.T) {
+	j, _, _ := scripted(faults{"a": {gaveUpOn(retry.ReasonThrottled, retry.WithRetryAfter(errFlaky, 5*time.Minute))}})
+	j.Policy.MaxRetryAfter, j.Policy.Classify = time.Minute, retry.Match(retry.ClassOverloaded, errFlaky)
+	report, _ := j.Run(t.Context(), []string{"a", "b"})
+	assert.Equal(t, "//ab", summary(report))
+}
+
+func TestAnOpenThatIsThrottledUntilItsTimeLimitParksNothing(t *testing.T) {
+	j, _, clock := scripted(faults{"open": {nil, gaveUpOn(retry.ReasonThrottled, errFlaky)}, "a": {io.EOF}})
+	open := j.Open
+	j.Policy.AttemptTimeout = time.Second
+	j.Open = func(ctx context.Context) (int, error) {
+		conn, err := open(ctx)
+		if err != nil {
+			require.Error(t, clock.Sleep(ctx, time.Hour)) // as in a Throttle's queue
+		}
+		return conn, err
+	}
+	report, err := j.Run(t.Context(), []string{"a", "b"})
+	assert.Equal(t, "//ab", summary(report))
+	assert.Equal(t, retry.ReasonAttempts, reasonOf(err))
+}
+
+func TestAClientsShutdownEndsTheJobWhateverTheClassifierSays(t *testing.T) {
+	shutDown := gaveUpOn(retry.ReasonShutdown, errFlaky)
+	for want, script := range map[string]faults{
+		"/a1/bc": {"a": {shutDown}, "b": {shutDown}, "c": {shutDown}},
+		"//abc":  {"open": {nil, shutDown}, "a": {io.EOF}},
+	} {
+		j, _, _ := scripted(script)
+		j.Policy.Classify = retry.Match(retry.ClassPermanent, errFlaky)
+		report, _ := j.Run(t.Context(), []string{"a", "b", "c"})
+		assert.Equal(t, want, summary(report))
+	}
+}
+
+func TestAClassifierSeesAThrottledClientAsOverloaded(t *testing.T) {
+	throttled := gaveUpOn(retry.ReasonThrottled, errFlaky)
+	for want, classify := range map[string]retry.Classifier{
+		"ab//": retry.Only(retry.Classify),
+		"//ab": retry.Match(retry.ClassPermanent, errFlaky),
+	} {
+		j, _, _ := scripted(faults{"open": {throttled, nil}, "a": {throttled, nil}})
+		j.Policy.Classify = classify
+		report, _ := j.Run(t.Context(), []string{"a", "b"})
+		assert.Equal(t, want, summary(report))
+	}
+}
+
+func TestShutdownEndsAJobAfterTheRunningItem(t *testing.T) {
+	for name, tt := range map[string]struct {
+		during        string // the item in which the channel closes
+		result        error
+		step          retry.Policy
+		story, report string
+		reason        retry.Reason
+	}{
+		"it succeeds":            {"b", nil, retry.Policy{}, "(ab)", "ab//c", retry.ReasonShutdown},
+		"it was the last":        {"c", nil, retry.Policy{}, "(abc)", "abc//", 0},
+		"it fails":               {"b", errFlaky, retry.Policy{}, "(ab)", "a//bc", retry.ReasonShutdown},
+		"it drops the line":      {"b", io.EOF, retry.Policy{}, "(ab)", "a//bc", retry.ReasonShutdown},
+		"it fails permanently":   {"b", errRejected, retry.Policy{}, "(ab!b)", "a/b1/c", retry.ReasonShutdown},
+		"its outcome is unknown": {"b", errLostAck, retry.Policy{}, "(ab!b)", "a/b1/c", retry.ReasonShutdown},
+		"the Step would repeat it": {
+			"b", errors.Join(errFlaky, retry.ErrOutcomeUnknown), retry.Policy{RetryOutcomeUnknown: true}, "(ab!b)", "a/b1/c", retry.ReasonShutdown,
+		},
+		"a loop gives another reason": {"b", retry.WithRetryAfter(errFlaky, 48*time.Hour), retry.Policy{}, "(ab)", "a//bc", retry.ReasonRetryAfter},
+	} {
+		for _, onStep := range []bool{false, true} {
+			t.Run(name, func(t *testing.T) {
+				j, story, clock := scripted(faults{tt.during: {tt.result}})
+				shutdown, do := make(chan struct{}), j.Do
+				if j.Step = tt.step; onStep {
+					j.Step.Shutdown = shutdown
+				} else {
+					j.Policy.Shutdown, j.Step.Shutdown = shutdown, make(chan struct{})
+				}
+				j.Do = func(ctx context.Context, conn int, item string) error {
+					if item == tt.during {
+						close(shutdown)
+					}
+					require.NoError(t, ctx.Err())
+					return do(ctx, conn, item)
+				}
+				report, err := j.Run(t.Context(), []string{"a", "b", "c"})
+				assert.Equal(t, tt.story, story.String())
+				assert.Equal(t, tt.report, summary(report))
+				assert.Equal(t, tt.reason, reasonOf(err))
+				assert.Empty(t, clock.Waits())
+			})
+		}
+	}
+}
+
+func TestAJobThatIsShutDownOpensNoConnection(t *testing.T) {
+	shutdown := make(chan struct{})
+	close(shutdown)
+	j, story, _ := scripted(nil)
+	j.Policy.Shutdown = shutdown
+
+	report, err := j.Run(t.Context(), []string{"a", "b"})
+	assert.Empty(t, story.String())
+	assert.Equal(t, "//ab", summary(report))
+	assert.EqualError(t, err, "0 done, 0 failed, 2 pending: gave up after 0 attempts in 0s (shutting down): the job was shut down")
+}
+
+func TestAnEndlessJobWaitsAsLongAsAnEndlessLoop(t *testing.T) {
+	later := retry.WithRetryAfter(errBusy, 10*time.Minute)
+	j, _, _ := scripted(faults{"open": {later, nil}, "a": {later, nil}})
+	j.Policy.Backoff, j.Policy.MaxAttempts, j.Policy.ResetAfter = nil, retry.Unlimited, time.Minute
+	_, err := j.Run(t.Context(), []string{"a"})
+	assert.NoError(t, err)
 }
