@@ -1,5 +1,6 @@
 // Package integration tests retry with real clients against real servers. It has
-// no API, and is a module of its own so that no driver reaches a user's go.mod.
+// no API, and is a module of its own so that no driver reaches a user's go.mod. It also
+// pins the newest OpenTelemetry, with which CI runs retryotel's own tests.
 //
 // From the root of the repository:
 //

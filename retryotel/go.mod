@@ -5,7 +5,7 @@ go 1.25
 // Only this checkout uses the next line: go get ignores it.
 replace github.com/retry/retry => ../
 
-// These are the oldest versions that CI tests. interop/go.mod has the newest.
+// These are the oldest versions that CI tests. ../integration/go.mod has the newest.
 require (
 	github.com/retry/retry v0.0.0-20261229040603-5728c2bf7dc7
 	github.com/stretchr/testify v1.12.1

@@ -6,7 +6,7 @@ require github.com/retry/retry v0.0.0
 
 require (
 	github.com/benbjohnson/clock v1.3.5 // indirect
-	go.yaml.in/yaml/v3 v3.0.5 // indirect
+	go.yaml.in/yaml/v3 v3.0.6 // indirect
 )
 
 require (
@@ -21,3 +21,5 @@ require (
 replace github.com/retry/retry => ../..
 
 replace github.com/retry/retry/integration => ../../integration
+
+replace github.com/retry/retry/retryotel => ../../retryotel

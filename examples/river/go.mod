@@ -9,7 +9,7 @@ require (
 
 require (
 	github.com/benbjohnson/clock v1.3.5 // indirect
-	go.yaml.in/yaml/v3 v3.0.5 // indirect
+	go.yaml.in/yaml/v3 v3.0.6 // indirect
 )
 
 require (
@@ -34,3 +34,5 @@ require (
 replace github.com/retry/retry => ../..
 
 replace github.com/retry/retry/integration => ../../integration
+
+replace github.com/retry/retry/retryotel => ../../retryotel

@@ -40,3 +40,5 @@ replace (
 	github.com/retry/retry/integration => ../../integration
 	github.com/retry/retry/retrygrpc => ../
 )
+
+replace github.com/retry/retry/retryotel => ../../retryotel

@@ -1,8 +1,8 @@
-module github.com/retry/retry/docs
+module github.com/retry/retry/examples/manual
 
 go 1.26.0
 
-replace github.com/retry/retry => ../
+replace github.com/retry/retry => ../../
 
 require (
 	connectrpc.com/connect v1.21.1

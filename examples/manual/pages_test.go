@@ -1,4 +1,4 @@
-package docs_test
+package manual_test
 
 import (
 	"errors"
@@ -18,7 +18,7 @@ import (
 )
 
 func TestManualShowsOnlyRealCodeAndLiveLinks(t *testing.T) {
-	faults, err := checkManual(os.DirFS(".."))
+	faults, err := checkManual(os.DirFS("../.."))
 	require.NoError(t, err)
 	for _, fault := range faults {
 		t.Error(fault)

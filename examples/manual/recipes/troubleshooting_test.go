@@ -26,7 +26,7 @@ import (
 
 // troubleshooting returns the page, and the texts in its table of errors, in order.
 func troubleshooting(t *testing.T) (page string, texts []string) {
-	file, err := os.ReadFile("../troubleshooting.md")
+	file, err := os.ReadFile("../../../docs/troubleshooting.md")
 	require.NoError(t, err)
 	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)` \\|").FindAllStringSubmatch(string(file), -1) {
 		texts = append(texts, row[1])

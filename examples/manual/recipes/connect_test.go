@@ -18,7 +18,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/retry/retry"
-	"github.com/retry/retry/docs/recipes"
+	"github.com/retry/retry/examples/manual/recipes"
 	"github.com/retry/retry/retryhttp"
 	"github.com/retry/retry/retrytest"
 )

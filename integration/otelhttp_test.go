@@ -1,4 +1,4 @@
-package interop_test
+package integration_test
 
 import (
 	"net/http"

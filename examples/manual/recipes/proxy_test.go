@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
-	"github.com/retry/retry/docs/recipes"
+	"github.com/retry/retry/examples/manual/recipes"
 	"github.com/retry/retry/retryhttp"
 	"github.com/retry/retry/retrytest"
 )
