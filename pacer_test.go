@@ -684,3 +684,19 @@ func TestCallsOnTestClocksTakeNoRealTime(t *testing.T) {
 		})
 	}
 }
+
+// A first attempt that starts while the Pacer is off runs outside the loop.
+func TestSuccessThatBeganBeforeThePacerTurnedOnIsCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := retry.Policy{Pacer: retry.NewPacer()}
+		var calls sync.WaitGroup
+		for range 40 {
+			calls.Go(func() { assert.NoError(t, p.Do(t.Context(), taking(sec, nil))) })
+		}
+		synctest.Wait()
+		failOnce(p, 10, errTooOften)
+		require.NotZero(t, p.Pacer.Rate())
+		calls.Wait()
+		assert.Zero(t, p.Pacer.Rate(), "most were accepted after all")
+	})
+}

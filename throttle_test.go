@@ -633,3 +633,13 @@ func TestTokenDoesNotWakeTheWholeLine(t *testing.T) {
 		assert.EqualValues(t, 1, counting.waits.Load(), "only the new head sets its timer again")
 	})
 }
+
+func TestWaitersBehindTheHeadLeaveATestClockAlone(t *testing.T) {
+	p := waiting(emptyThrottle(10, 0.1), hour)
+	p.Clock = retrytest.NewClock()
+	var calls sync.WaitGroup
+	for range 2000 { // so even a probe for each takes less than ThrottleWait
+		calls.Go(func() { assert.NoError(t, p.Do(t.Context(), failThen(succeed))) })
+	}
+	calls.Wait()
+}

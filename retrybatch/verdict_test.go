@@ -168,3 +168,28 @@ func TestAwkwardErrorsKeepTheReport(t *testing.T) {
 		assert.ErrorContains(t, err, "1 failed", "error %d", i)
 	}
 }
+
+// The Step has judged the failure, so the outer loop must not take it for a final response.
+func TestItemThatEndsTheJobEarnsThePolicysThrottleNothing(t *testing.T) {
+	j, _, _ := scripted(faults{"open": {errFlaky, nil}, "a": {retry.Transient(errRejected)}})
+	j.Policy.Throttle, j.Step.Throttle = retry.NewThrottle(3, 1), retry.NewThrottle(1, 0)
+	_, err := j.Run(t.Context(), []string{"a"})
+	assert.Equal(t, retry.ReasonThrottled, reasonOf(err))
+	assert.Equal(t, 2.0, j.Policy.Throttle.Tokens())
+}
+
+func TestSessionIsNotBlamedForAnUnknownOutcome(t *testing.T) {
+	j, story, _ := scripted(faults{"a": {errRejected}, "b": {errors.Join(retry.ErrOutcomeUnknown, &textproto.Error{Code: 503}), nil}})
+	j.Policy.RetryOutcomeUnknown = true
+	_, _ = j.Run(t.Context(), []string{"a", "b", "c"})
+	assert.Equal(t, "(a!ab!bc)", story.String())
+}
+
+// With no Retry-After it may be the item itself that uses up the client's retries.
+func TestThrottledClientExcusesAnItemOnlyIfTheServerAskedForAWait(t *testing.T) {
+	j, _, _ := scripted(faults{"a": {gaveUpOn(retry.ReasonThrottled, errBusy)}})
+	j.Policy.Budget = time.Minute
+	report, err := j.Run(t.Context(), []string{"a", "b"})
+	assert.Equal(t, retry.ReasonBudget, reasonOf(err))
+	assert.Equal(t, "/a1/b", summary(report))
+}

@@ -648,3 +648,17 @@ func TestRedirectAfterBaseFailedOverIsNotFollowed(t *testing.T) {
 		}
 	})
 }
+
+func TestNoErrorProvesAPostUnprocessedOnceAResponseHasBegun(t *testing.T) {
+	s := protocol(1).serve(t, reply(http.StatusCreated))
+	base := s.transport.Base
+	s.transport.Base = stub(func(req *http.Request) (*http.Response, error) {
+		resp, err := base.RoundTrip(req)
+		require.NoError(t, err)
+		require.NoError(t, resp.Body.Close())
+		return nil, errors.New("http: server closed idle connection") // as from a request that Base made afterwards
+	})
+	_, err := s.do(s.request(t, http.MethodPost, strings.NewReader("order")))
+	assert.ErrorIs(t, err, retry.ErrOutcomeUnknown)
+	assert.EqualValues(t, 1, s.requests.Load())
+}

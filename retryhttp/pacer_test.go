@@ -86,3 +86,14 @@ func TestResumedBodyTakesOneSlotForEachRequest(t *testing.T) {
 	assert.EqualValues(t, 3, s.requests.Load())
 	assert.Equal(t, 3*20*time.Millisecond, s.clock.Elapsed())
 }
+
+func TestBreakInABodyIsNoRefusalToAPacer(t *testing.T) {
+	s := protocol(1).serveResuming(t, cutAfter(1000, file))
+	p := &s.transport.Policy
+	p.Pacer, p.MaxAttempts, p.Classify = retry.NewPacer(), 1, func(error) retry.Class { return retry.ClassOverloaded }
+	for range 40 {
+		_, err := s.do(s.request(t, http.MethodGet, nil))
+		require.Error(t, err)
+		require.Zero(t, p.Pacer.Rate())
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"slices"
 	"time"
 
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
@@ -38,12 +39,13 @@ func ExampleWithMeterProvider() {
 	if err := reader.Collect(ctx, &collected); err != nil {
 		log.Fatal(err)
 	}
+	var names []string
 	for _, m := range collected.ScopeMetrics[0].Metrics {
-		fmt.Println(m.Name)
+		names = append(names, m.Name)
 	}
-	// Unordered output:
-	// retry.calls
-	// retry.attempts
+	slices.Sort(names)
+	fmt.Println(names)
+	// Output: [retry.attempts retry.calls]
 }
 
 func ExampleWithTracerProvider() {

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
-	"os"
 	"time"
 
 	"github.com/retry/retry"
@@ -15,15 +13,12 @@ import (
 )
 
 func ExampleTx() {
-	db, err := sql.Open("pgx", os.Getenv("DATABASE_URL")) // import _ "github.com/jackc/pgx/v5/stdlib"
-	if err != nil {
-		log.Fatal(err)
-	}
+	db := openDatabase()
 	defer func() { _ = db.Close() }()
 
 	policy := retry.Policy{Backoff: retry.Exponential{Base: 20 * time.Millisecond}}
 	opts := &sql.TxOptions{Isolation: sql.LevelSerializable}
-	err = retrysql.Tx(context.Background(), policy, db, opts, func(ctx context.Context, tx *sql.Tx) error {
+	err := retrysql.Tx(context.Background(), policy, db, opts, func(ctx context.Context, tx *sql.Tx) error {
 		if _, err := tx.ExecContext(ctx, "UPDATE accounts SET balance = balance - 10 WHERE id = 1"); err != nil {
 			return err
 		}
@@ -33,10 +28,17 @@ func ExampleTx() {
 
 	switch {
 	case errors.Is(err, retry.ErrOutcomeUnknown):
-		log.Print("it may have committed: look before trying again: ", err)
+		fmt.Println("it may have committed, so look before trying again:", err)
 	case err != nil:
-		log.Print("nothing was committed: ", err)
+		fmt.Println("nothing was committed:", err)
 	}
+	// Output:
+	// UPDATE accounts SET balance = balance - 10 WHERE id = 1
+	// UPDATE accounts SET balance = balance + 10 WHERE id = 2
+	// COMMIT: SQLSTATE 40001
+	// UPDATE accounts SET balance = balance - 10 WHERE id = 1
+	// UPDATE accounts SET balance = balance + 10 WHERE id = 2
+	// COMMIT: <nil>
 }
 
 // Tx stands in for pgx.Tx.
@@ -73,22 +75,25 @@ func (tx sqlTx) Rollback(context.Context) error { return tx.Tx.Rollback() }
 
 // A small adapter makes any library's transaction fit Run.
 func ExampleTransaction() {
-	db, err := sql.Open("mysql", os.Getenv("DATABASE_DSN")) // import _ "github.com/go-sql-driver/mysql"
-	if err != nil {
-		log.Fatal(err)
-	}
+	db := openDatabase()
+	defer func() { _ = db.Close() }()
 	begin := func(ctx context.Context) (sqlTx, error) {
 		tx, err := db.BeginTx(ctx, nil)
 		return sqlTx{tx}, err
 	}
 
-	err = retrysql.Run(context.Background(), retry.Policy{}, begin, func(ctx context.Context, tx sqlTx) error {
+	policy := retry.Policy{Backoff: retry.Exponential{Base: 20 * time.Millisecond}}
+	err := retrysql.Run(context.Background(), policy, begin, func(ctx context.Context, tx sqlTx) error {
 		_, err := tx.ExecContext(ctx, "DELETE FROM sessions WHERE expires < NOW()")
 		return err
 	})
-	if err != nil {
-		log.Print(err)
-	}
+	fmt.Println(err)
+	// Output:
+	// DELETE FROM sessions WHERE expires < NOW()
+	// COMMIT: SQLSTATE 40001
+	// DELETE FROM sessions WHERE expires < NOW()
+	// COMMIT: <nil>
+	// <nil>
 }
 
 func ExampleCommitError() {

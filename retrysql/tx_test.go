@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"fmt"
 	"io"
 	"testing"
 	"testing/synctest"
@@ -136,4 +137,26 @@ func TestAttemptThatWasCutIsNotRetriedOnASingleConnection(t *testing.T) {
 
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	assert.ErrorContains(t, err, "after 1 attempt")
+}
+
+// openDatabase stands in for sql.Open in the examples. Its database prints each
+// statement, and refuses the first COMMIT with a serialization failure.
+func openDatabase() *sql.DB {
+	return sql.OpenDB(printingDriver{&fakeDriver{commitErr: stateError("40001")}})
+}
+
+type printingDriver struct{ *fakeDriver }
+
+func (d printingDriver) Connect(context.Context) (driver.Conn, error)                 { return d, nil }
+func (d printingDriver) BeginTx(context.Context, driver.TxOptions) (driver.Tx, error) { return d, nil }
+
+func (printingDriver) ExecContext(_ context.Context, query string, _ []driver.NamedValue) (driver.Result, error) {
+	fmt.Println(query)
+	return driver.RowsAffected(1), nil
+}
+
+func (d printingDriver) Commit() error {
+	err := d.fakeDriver.Commit()
+	fmt.Println("COMMIT:", err)
+	return err
 }

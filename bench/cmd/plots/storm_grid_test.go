@@ -5,25 +5,54 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"os"
+	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry/bench/sim"
 )
 
-var printGrid = flag.Bool("grid", false, "print what a Throttle with ThrottleWait does in every workload of the grid")
+var (
+	wholeGrid  = flag.Bool("grid", false, "run every workload of the Throttle's grid, and not a sample")
+	updateGrid = flag.Bool("update", false, "run the whole grid, and store the results as its baseline")
+)
 
-// TestGrid is for whoever changes the Throttle's rules: compare what it prints before
-// and after. A rule that saves calls on a flaky server tends to lose them on a full one.
+const gridBaseline = "testdata/grid.tsv"
+
+// TestGrid guards the Throttle's rules: one that saves calls on a flaky server tends to lose
+// them on a full one. After a change that is meant, run it with -update and read the diff.
 func TestGrid(t *testing.T) {
-	if !*printGrid {
-		t.Skip("it takes a minute: run it with -grid")
-	}
-	for w := range grid(*studySeed) {
-		// Workers that give up sooner make more calls, so judge them by what they complete.
+	stored, err := os.ReadFile(gridBaseline)
+	require.NoError(t, err)
+	baseline, results := string(stored), "workload\t% lost\tattempts per call\tcalls completed\n"
+	for i, w := range slices.Collect(grid(*studySeed)) {
+		if !*wholeGrid && !*updateGrid && i%17 != 0 {
+			continue
+		}
+		// Workers that give up sooner make more calls, so judge them by what they complete too.
 		d := w.run(t, waitingThrottle)
-		fmt.Printf("%s\t%.2f %% lost\t%.3f× load\t%d completed\n", w.name, 100*d.LostBetween(w.from, forever), d.LoadBetween(w.from, forever),
-			d.Calls.Sum(w.from, forever)-d.Lost.Sum(w.from, forever))
+		lost, load := 100*d.LostBetween(w.from, forever), d.LoadBetween(w.from, forever)
+		completed := d.Calls.Sum(w.from, forever) - d.Lost.Sum(w.from, forever)
+		if results += fmt.Sprintf("%s\t%.2f\t%.3f\t%d\n", w.name, lost, load, completed); *updateGrid {
+			continue
+		}
+
+		var wasLost, wasLoad, wasCompleted float64
+		_, row, _ := strings.Cut(baseline, "\n"+w.name+"\t")
+		_, err := fmt.Sscan(row, &wasLost, &wasLoad, &wasCompleted)
+		require.NoError(t, err, "%s has no baseline", w.name)
+		// Goroutines that wake at one instant run in any order, which moves the losses by up to a point.
+		assert.InDelta(t, wasLost, lost, 2.5, "%s: percent lost", w.name)
+		assert.InEpsilon(t, wasLoad, load, 0.05, "%s: attempts per call", w.name)
+		assert.InDelta(t, wasCompleted, completed, 0.05*wasCompleted+50, "%s: calls completed", w.name)
+	}
+	if *updateGrid {
+		require.NoError(t, os.WriteFile(gridBaseline, []byte(results), 0o644))
 	}
 }
 
