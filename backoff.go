@@ -43,6 +43,15 @@ func (s Steps) Delay(n int, _ Attempt) time.Duration {
 	return max(0, s[min(max(n, 1), len(s))-1])
 }
 
+// stepsOf returns the list of a Backoff that is Steps, and otherwise nil.
+func stepsOf(b Backoff) Steps {
+	if shared, ok := b.(*Steps); ok && shared != nil {
+		return *shared
+	}
+	steps, _ := b.(Steps)
+	return steps
+}
+
 // Exponential is exponential backoff: it multiplies the wait by Factor each time.
 // Its zero value starts at 1 s and doubles.
 type Exponential struct {

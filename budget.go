@@ -56,6 +56,14 @@ func (p *Policy) attemptLimit(elapsed time.Duration) time.Duration {
 	return d
 }
 
+// longestPolling ends the polls of a call that has no limit on time, and did not ask for Unlimited.
+const longestPolling = 24 * time.Hour
+
+// polledTooLong reports whether a poll that comes so long after the first ends the call.
+func (p *Policy) polledTooLong(polling time.Duration, left timeLeft) bool {
+	return polling >= longestPolling && left.least() == deadline.None && p.MaxAttempts != Unlimited
+}
+
 // contextEnded returns the reason for which ctx has ended, or 0.
 func (p *Policy) contextEnded(ctx context.Context) Reason {
 	err := p.contextErr(ctx)
@@ -110,18 +118,13 @@ func (p *Policy) longestWait() (longest time.Duration) {
 	if ceiling := p.maxDelay(); p.MaxDelay > 0 || ceiling != deadline.None {
 		return ceiling
 	}
-	var steps Steps
 	switch b := p.Backoff.(type) {
 	case Fixed:
 		longest = time.Duration(b)
 	case *Fixed:
 		longest = time.Duration(*b)
-	case Steps:
-		steps = b
-	case *Steps:
-		steps = *b
 	}
-	for _, step := range steps {
+	for _, step := range stepsOf(p.Backoff) {
 		longest = max(longest, step)
 	}
 	return longest

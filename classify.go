@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -88,19 +89,15 @@ func (p *Policy) classify(err error, f *inspect.Info, queued bool) Class {
 	case p.mustStop(f):
 		return ClassPermanent
 	case f.Deferred != 0 && (queued || p.patient()):
-		return p.classifyDeferred(err)
+		return p.classifyAs(ClassOverloaded, err)
 	case f.Mark != inspect.Unknown:
 		return Class(f.Mark)
 	case f.NotReady:
 		return ClassTransient
+	case f.Blameless && queued: // the worker was stopped or misconfigured, which says nothing of the job
+		return p.classifyAs(ClassTransient, err)
 	}
-	if class := p.Classify.opinion(err); class != ClassUnknown {
-		return class
-	}
-	if f.Canceled && queued { // the worker was stopped, which says nothing of the job
-		return ClassTransient
-	}
-	return Class(f.BuiltIn)
+	return cmp.Or(p.Classify.opinion(err), Class(f.BuiltIn))
 }
 
 // mustStop reports whether the error ends the loop ahead of all marks and classifiers.
@@ -182,7 +179,8 @@ var ErrOutcomeUnknown = inspect.ErrOutcomeUnknown
 // is a poll unless that makes it permanent. After a poll the loop waits as after any
 // failure, for at least 1 ms. A poll takes no token from the Throttle, is logged at
 // Debug, and does not count against MaxAttempts, which then limits real failures in
-// a row. So set a Budget or a deadline, or the polling may never end.
+// a row. With no Budget, no deadline and no Unlimited, the polling ends with
+// ReasonBudget after 24 hours.
 //
 // To an enclosing loop, polling that has ended is an ordinary transient failure.
 var ErrNotReady = inspect.ErrNotReady
@@ -248,11 +246,11 @@ func (p *Policy) patient() bool {
 	return (p.Budget == 0 || p.Budget > retryafter.DoNotRetry) && p.maxRetryAfter(0) >= retryafter.DoNotRetry
 }
 
-// classifyDeferred gives the class for those who wait. The classifier sees the error
-// marked, since Classify calls it permanent, and Only(Classify) would too.
-func (p *Policy) classifyDeferred(err error) Class {
-	if p.Classify != nil && p.Classify(Mark(err, ClassOverloaded)) == ClassPermanent {
+// classifyAs gives err the class, unless the classifier calls it permanent. That sees the
+// error marked, since Classify would call it permanent, and Only(Classify) would too.
+func (p *Policy) classifyAs(class Class, err error) Class {
+	if p.Classify != nil && p.Classify(Mark(err, class)) == ClassPermanent {
 		return ClassPermanent
 	}
-	return ClassOverloaded
+	return class
 }

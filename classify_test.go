@@ -10,6 +10,7 @@ import (
 	"net/textproto"
 	"net/url"
 	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -314,7 +315,7 @@ func TestWhatEndsALater(t *testing.T) {
 		"one beside a marked sibling":        {errors.Join(later, retry.Transient(errOther), fs.ErrNotExist), ends},
 		"a commit in doubt beneath":          {throttledOn(errInDoubt), ends},
 		"one in a join beneath":              {shutDownOn(errors.Join(errInDoubt, errOther)), ends},
-		"not one that a mark overrules":      {throttledOn(retry.Transient(errInDoubt)), waits},
+		"even beneath a mark":                {throttledOn(retry.Transient(errInDoubt)), ends},
 		"not a sibling that follows from it": {errors.Join(later, errAborted), waits},
 		"not its own cause":                  {throttledOn(fs.ErrNotExist), waits},
 		"not its own cause, in a join":       {errors.Join(throttledOn(fs.ErrNotExist), errOther), waits},
@@ -461,5 +462,43 @@ func TestClassifyingAllocatesNothing(t *testing.T) {
 	refused := &url.Error{Op: "Get", Err: &net.OpError{Op: "dial", Err: os.NewSyscallError("connect", syscall.ECONNREFUSED)}}
 	for _, err := range []error{refused, io.EOF, errors.Join(assert.AnError, fmt.Errorf("a: %w", refused))} {
 		assert.Zero(t, testing.AllocsPerRun(100, func() { retry.Classify(err) }), err)
+	}
+}
+
+func TestStateInDoubtIsAnUnknownOutcomeLikeAnyOther(t *testing.T) {
+	for name, p := range map[string]retry.Policy{
+		"Translate": {Translate: func(err error) error { return fmt.Errorf("db: %v", err) }},
+		"If":        {Classify: retry.If(func(error) bool { return true })},
+	} {
+		tr := playErrors(p, errInDoubt)
+		assert.Len(t, tr.starts, 1, name)
+		assert.ErrorIs(t, tr.err, retry.ErrOutcomeUnknown, name)
+	}
+	assert.Equal(t, retry.ClassTransient, retry.Policy{RetryOutcomeUnknown: true}.ClassOf(errInDoubt))
+}
+
+func TestCleanUpAfterAFailureDoesNotDecide(t *testing.T) {
+	const permanent, transient = retry.ClassPermanent, retry.ClassTransient
+	missing := filepath.Join(t.TempDir(), "part")
+	removed, renamed := os.Remove(missing), os.Rename(missing, missing+"2")
+	refused, password := &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}, &textproto.Error{Code: 530}
+	for name, tt := range map[string]struct {
+		err          error
+		inDo, inNext retry.Class
+	}{
+		"after a refused dial":     {errors.Join(refused, removed), transient, transient},
+		"wrapped, and several":     {errors.Join(errors.Join(refused, fmt.Errorf("tidy: %w", renamed)), errors.Join(removed, removed)), transient, transient},
+		"after a dropped one":      {errors.Join(io.EOF, removed), retry.ClassDropped, retry.ClassDropped},
+		"after a cancellation":     {errors.Join(context.Canceled, removed), permanent, transient},
+		"after a throttled client": {errors.Join(throttledOn(errFlaky), removed), permanent, retry.ClassOverloaded},
+		"a missing file first":     {errors.Join(removed, refused), permanent, permanent},
+		"after a wrong password":   {errors.Join(password, removed), permanent, permanent},
+		"after an unknown error":   {errors.Join(errOther, removed), permanent, permanent},
+		"marked":                   {errors.Join(refused, retry.Permanent(removed)), permanent, permanent},
+		"a server's refusal":       {errors.Join(refused, &fs.PathError{Op: "stor", Err: password}), permanent, permanent},
+		"another loop's own work":  {errors.Join(refused, &retry.Error{Reason: retry.ReasonPermanent, Err: removed}), permanent, permanent},
+	} {
+		assert.Equal(t, tt.inDo, retry.Classify(tt.err), name)
+		assert.Equal(t, tt.inNext, nextClass(retry.Policy{}, tt.err), name)
 	}
 }

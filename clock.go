@@ -59,7 +59,7 @@ func withTimeout(parent context.Context, clock Clock, d time.Duration) (context.
 // needsTime reports whether anything would notice that the clock was not read after a
 // success, or before a retry with no wait. That reading is most of the cost of either.
 func (p *Policy) needsTime() bool {
-	return p.Budget != 0 || p.WarnAfter != 0 || p.ThrottleWait != 0 ||
+	return p.Budget != 0 || p.AttemptTimeout != 0 || p.ResetAfter != 0 || p.WarnAfter != 0 || p.ThrottleWait != 0 ||
 		p.Logger != nil || p.OnRetry != nil || p.OnSuccess != nil || p.hasAttemptHooks()
 }
 

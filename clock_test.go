@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"context"
+	"io/fs"
 	"net"
 	"testing"
 	"testing/synctest"
@@ -170,4 +171,18 @@ func TestInjectedClockIsNeverBypassed(t *testing.T) {
 		assert.Equal(t, 1000*hour, tr.ended)
 		assert.Zero(t, time.Since(began))
 	})
+}
+
+func TestSlowClassifierIsNotChargedToTheNextAttempt(t *testing.T) {
+	for name, p := range map[string]retry.Policy{"a timeout": {AttemptTimeout: sec}, "a reset": {ResetAfter: sec, MaxAttempts: 2}} {
+		synctest.Test(t, func(t *testing.T) {
+			p.Classify = func(error) retry.Class { time.Sleep(2 * sec); return retry.ClassUnknown }
+			var last retry.Attempt
+			p.Backoff = retry.BackoffFunc(func(_ int, failed retry.Attempt) time.Duration { last = failed; return 0 })
+			e := gaveUp(t, p.Do(t.Context(), failThen(failThen(func(context.Context) error { return fs.ErrNotExist }))),
+				map[string]retry.Reason{"a timeout": retry.ReasonPermanent, "a reset": retry.ReasonAttempts}[name])
+			assert.LessOrEqual(t, e.Attempts, 3, name)
+			assert.Zero(t, last.Duration, name)
+		})
+	}
 }

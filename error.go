@@ -36,6 +36,8 @@ type Error struct {
 
 	cause error // why the caller's context, or the last attempt's, ended
 
+	unknown error // the last failure since a reset whose outcome was unknown
+
 	interrupted bool // the loop was cancelled, and had not found Err permanent
 }
 
@@ -45,8 +47,9 @@ func init() {
 		if !ok {
 			return inspect.GaveUp{}, false
 		}
-		return inspect.GaveUp{Err: e.Err, Deferred: e.Reason.deferral(), Interrupted: e.interrupted}, true
+		return inspect.GaveUp{Err: e.Err, Deferred: e.Reason.deferral(), Interrupted: e.interrupted, OutcomeUnknown: e.unknown != nil}, true
 	}
+	inspect.SetUnknown = func(gaveUp, failure error) { gaveUp.(*Error).unknown = failure }
 }
 
 // Error says why the policy gave up, and what failed.
@@ -67,6 +70,9 @@ func (e *Error) Error() string {
 		fmt.Fprintf(&b, ": %v", e.cause)
 	}
 	fmt.Fprintf(&b, "): %v", e.Err)
+	if e.unknown != nil && !inspect.Of(e.Err).OutcomeUnknown {
+		fmt.Fprintf(&b, "; an earlier attempt may have taken effect: %v", e.unknown)
+	}
 	if e.GiveUpErr != nil {
 		fmt.Fprintf(&b, "; OnGiveUp failed: %v", e.GiveUpErr)
 	}
@@ -83,14 +89,15 @@ func (e *Error) Unwrap() error {
 
 // Is matches the error and the cause of a context that ended. ReasonDeadline and
 // ReasonBudget match context.DeadlineExceeded also when the call stopped early.
-// ErrOutcomeUnknown also matches where the built-in table reads that in Err,
-// as in a MongoDB commit whose reply was lost.
+//
+// ErrOutcomeUnknown matches if the outcome of any attempt since the last reset was
+// unknown, also where only the built-in table reads that, as in SQLSTATE 40003.
 func (e *Error) Is(target error) bool {
 	if e == nil {
 		return false
 	}
 	return target == context.DeadlineExceeded && e.outOfTime() ||
-		target == ErrOutcomeUnknown && inspect.Of(e.Err).MayHaveActed() ||
+		target == ErrOutcomeUnknown && e.outcomeUnknown() ||
 		target == context.Canceled && e.Reason == ReasonCanceled ||
 		e.cause != nil && errors.Is(e.cause, target)
 }
@@ -104,6 +111,8 @@ func (e *Error) Timeout() bool {
 	return e.outOfTime() || e.cause == context.DeadlineExceeded || inspect.Of(e.Err).Timeout()
 }
 
+func (e *Error) outcomeUnknown() bool { return inspect.Of(e).OutcomeUnknown }
+
 func (e *Error) outOfTime() bool { return e.Reason == ReasonBudget || e.Reason == ReasonDeadline }
 
 // Reason says why a policy gave up. The zero Reason means that it has not.
@@ -114,7 +123,7 @@ type Reason int
 const (
 	ReasonPermanent  Reason = iota + 1 // the failure was ClassPermanent
 	ReasonAttempts                     // MaxAttempts were made
-	ReasonBudget                       // Budget was spent, or the next wait would spend it
+	ReasonBudget                       // Budget was spent, or the next wait would spend it; or see ErrNotReady
 	ReasonDeadline                     // the context's deadline passed, or the next wait would reach it
 	ReasonCanceled                     // the context was cancelled
 	ReasonRetryAfter                   // the server asked for more than MaxRetryAfter

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/url"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -53,4 +55,25 @@ func TestLabels(t *testing.T) {
 		fmt.Sprint([]retry.Reason{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}))
 	assert.Equal(t, "[Class(-1) unknown transient dropped overloaded permanent Class(5)]",
 		fmt.Sprint([]retry.Class{-1, 0, 1, 2, 3, 4, 5}))
+}
+
+func TestGivingUpRemembersAnUnknownOutcome(t *testing.T) {
+	lost := fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, io.EOF)
+	for name, tt := range map[string]struct {
+		errs    []error
+		matches bool
+	}{
+		"before other failures":      {[]error{lost, errFlaky}, true},
+		"as the table reads it":      {[]error{errInDoubt, errFlaky}, true},
+		"before a permanent failure": {[]error{lost, retry.Permanent(errFlaky)}, true},
+		"in the attempt that resets": {[]error{errOther, retry.Progress(lost), errFlaky}, true},
+		"before a reset":             {[]error{lost, retry.Progress(errOther), errFlaky}, false},
+	} {
+		err := playErrors(retry.Policy{RetryOutcomeUnknown: true}, tt.errs...).err
+		assert.Equal(t, tt.errs[len(tt.errs)-1], errors.Unwrap(err), name)
+		assert.Equal(t, tt.matches, errors.Is(err, retry.ErrOutcomeUnknown), name)
+		assert.Equal(t, tt.matches, strings.Contains(err.Error(), "flaky; an earlier attempt may have taken effect: "), name)
+		assert.Equal(t, tt.matches, len(playErrors(retry.Policy{}, err).starts) == 1, "%s: an enclosing loop stops", name)
+		assert.Equal(t, tt.matches, nextClass(retry.Policy{}, err) == retry.ClassPermanent, "%s: so does a queue", name)
+	}
 }

@@ -10,23 +10,24 @@ import (
 	"github.com/retry/retry/internal/recognize"
 	"github.com/retry/retry/internal/steer"
 	"github.com/retry/retry/internal/throttle"
+	"github.com/retry/retry/internal/txscope"
 )
 
 // record makes c.last the attempt that has just returned err.
 func (c *call) record(ctx context.Context, err error) {
-	if err = c.unwrap(err); err == nil {
+	if err = c.unwrap(ctx, err); err == nil {
 		c.recordSuccess(ctx)
 		return
 	}
 	c.cause = c.contextCause(ctx)
 	info := inspect.OfAttempt(err, c.cause)
 	deferred := info.Deferred != 0 // whatever the loop makes of it
-	c.classifyFailure(err, info)
+	c.classifyFailure(ctx, err, info)
 	c.report(ctx, info, deferred)
 }
 
 // unwrap returns the attempt's failure as the policy sees it, or nil.
-func (c *call) unwrap(err error) error {
+func (c *call) unwrap(ctx context.Context, err error) error {
 	c.result = steer.Result{Err: err}
 	if r, ok := err.(*steer.Result); ok {
 		c.result = *r
@@ -38,13 +39,13 @@ func (c *call) unwrap(err error) error {
 	if c.result.NotStarted {
 		c.attempts--
 	}
-	return inspect.Translate(c.Translate, c.result.Err)
+	return txscope.Translate(ctx, c.Translate, c.result.Err)
 }
 
 // classifyFailure settles the class, and resets the loop if that is due.
-func (c *call) classifyFailure(err error, f *inspect.Info) {
+func (c *call) classifyFailure(ctx context.Context, err error, f *inspect.Info) {
 	news := c.err == nil || !f.OnlyContextEnd()
-	c.overrule(f)
+	c.overrule(ctx, f)
 	if healthy := c.wasHealthy() && !f.Has(recognize.Dial); healthy || f.Progress {
 		c.openEpisode(healthy)
 	}
@@ -53,7 +54,16 @@ func (c *call) classifyFailure(err error, f *inspect.Info) {
 		c.err, c.permanent = err, class == ClassPermanent
 	}
 	c.setLast(err, class, isPoll(f, class))
-	c.failed = c.failed || !c.last.NotReady
+	if !c.last.NotReady {
+		c.failed = true
+	} else if c.episode.polled == 0 {
+		c.episode.pollsBegan = c.watch.now
+	}
+	if f.OutcomeUnknown && !c.result.FromInnerLoop {
+		c.episode.unknown = err
+	} else if c.result.EarlierUnknown != nil {
+		c.episode.unknown = c.result.EarlierUnknown
+	}
 
 	c.retryAfter, c.stop = f.RetryAfter, Reason(c.result.Reason)
 	switch {
@@ -90,9 +100,12 @@ func (c *call) recordSuccess(ctx context.Context) {
 }
 
 // overrule adds to what an error says what the loop knows about the attempt.
-func (c *call) overrule(f *inspect.Info) {
+func (c *call) overrule(ctx context.Context, f *inspect.Info) {
 	if c.result.FromInnerLoop {
 		f.Stop, f.NotReady = false, false
+	}
+	if f.Has(recognize.Conflict) && !c.result.OwnTransaction && txscope.Inside(ctx) {
+		f.Stop = true // the database may have rolled back the statements before this one
 	}
 	if c.result.Class != inspect.Unknown {
 		f.Mark, f.Deferred = c.result.Class, 0

@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -174,7 +175,8 @@ func (l logger) recovered(ctx context.Context, attempts int, elapsed time.Durati
 
 func (l logger) gaveUp(ctx context.Context, e *Error) {
 	level := slog.LevelError
-	if e.Reason == ReasonCanceled || e.Reason == ReasonShutdown || e.Reason == ReasonPermanent && e.Attempts == 1 {
+	routine := e.Reason == ReasonCanceled || e.Reason == ReasonShutdown || e.Reason == ReasonPermanent && e.Attempts == 1
+	if routine && e.unknown == nil {
 		level = slog.LevelInfo // nothing was wrong that the caller does not know
 	}
 	if !l.enabled(ctx, level) {
@@ -184,10 +186,19 @@ func (l logger) gaveUp(ctx context.Context, e *Error) {
 		slog.String("reason", e.Reason.String()), slog.Int("attempts", e.Attempts),
 		slog.Duration("elapsed", e.Elapsed), slog.Any("error", redact.Error(e.Err)),
 	}
+	if e.unknown != nil {
+		attrs = append(attrs, slog.Bool("outcome_unknown", true))
+	}
 	if e.GiveUpErr != nil {
 		attrs = append(attrs, slog.Any("give_up_error", redact.Error(e.GiveUpErr)))
 	}
 	l.write(ctx, level, "gave up", attrs...)
+}
+
+// invalidPolicy is never silent, as Next has no other way to say what is wrong.
+func (l logger) invalidPolicy(err error) {
+	l.out = cmp.Or(l.out, slog.Default())
+	l.write(context.Background(), slog.LevelError, "invalid policy", slog.Any("error", err))
 }
 
 func (l logger) failure(ctx context.Context, level slog.Level, msg string, failed *Attempt, when slog.Attr) {

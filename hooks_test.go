@@ -315,3 +315,12 @@ func TestLogsHoldNoSecretOfAURL(t *testing.T) {
 		assert.ErrorContains(t, tr.err, text, "the error itself is unchanged")
 	}
 }
+
+func TestUnknownOutcomeIsLoggedAtErrorWhateverTheReason(t *testing.T) {
+	for _, p := range []retry.Policy{{}, {RetryOutcomeUnknown: true, Shutdown: closedChannel()}} {
+		var log strings.Builder
+		p.Logger = slog.New(slog.NewTextHandler(&log, nil))
+		playErrors(p, retry.ErrOutcomeUnknown)
+		assert.Regexp(t, `level=ERROR msg="gave up" .* outcome_unknown=true`, log.String())
+	}
+}

@@ -26,9 +26,10 @@ import (
 type Policy struct {
 	// # How many attempts?
 	//
-	// MaxAttempts is the most attempts, the first included. Zero means 5. For no
-	// limit, say Unlimited. An attempt that returns ErrNotReady, to say that its
-	// result is not there yet, is a poll: it is not counted, and starts the count again.
+	// MaxAttempts is the most attempts, the first included. Zero means 5, or enough
+	// for every wait in Steps. For no limit, say Unlimited. An attempt that returns
+	// ErrNotReady, to say that its result is not there yet, is a poll: it is not
+	// counted, and starts the count again.
 	MaxAttempts int
 
 	// # How long between them?
@@ -68,17 +69,16 @@ type Policy struct {
 	// # How much time in all?
 	//
 	// Budget limits the wall-clock time of the whole call: attempts, waits and
-	// callbacks. It ends the context of a running attempt, and that context is also
-	// cancelled when the attempt returns. Zero means no limit.
+	// callbacks. It ends the context of a running attempt, or of a result of DoValue
+	// that is still open. Zero means no limit.
 	//
 	// With ResetAfter, Budget limits the time since the last reset instead, and
 	// never interrupts an attempt.
 	Budget time.Duration
 
-	// AttemptTimeout ends the context of each attempt after this long, and that
-	// context is also cancelled when the attempt returns. An attempt that timed out
-	// is retried, unless its error forbids that, as with Permanent(err), or with
-	// ErrOutcomeUnknown for work that may have taken effect. Zero means no limit.
+	// AttemptTimeout ends the context of each attempt after this long. An attempt that
+	// timed out is retried, unless its error forbids that, as with Permanent(err), or
+	// with ErrOutcomeUnknown for work that may have taken effect. Zero means no limit.
 	AttemptTimeout time.Duration
 
 	// Shutdown stops the retries once it is closed, without cancelling the attempt
@@ -103,8 +103,7 @@ type Policy struct {
 
 	// OnWarn, if set, runs at most once until the loop resets: on time if WarnAfter
 	// falls inside a wait, or else when the running attempt has failed and will be
-	// retried. It gets the last failure, with Elapsed as of the warning. Keep it
-	// quick with ThrottleWait or Pacer (below), as it can hold up other waiting calls.
+	// retried. It gets the last failure, with Elapsed as of the warning.
 	OnWarn func(context.Context, Attempt)
 
 	// # Which failures are retried?
@@ -126,7 +125,8 @@ type Policy struct {
 	Translate func(error) error
 
 	// RetryOutcomeUnknown says that the work is safe to repeat even if it may
-	// have taken effect. Without it, ErrOutcomeUnknown is always permanent.
+	// have taken effect. Without it, ErrOutcomeUnknown is always permanent. With it,
+	// a call that gives up all the same still matches that error.
 	RetryOutcomeUnknown bool
 
 	// # Limits that many calls share
@@ -164,9 +164,9 @@ type Policy struct {
 
 	// Logger gets retries and recoveries at Info, the warning at Warn, and giving
 	// up at Error (at Info after a cancellation or Shutdown, or if the first attempt
-	// failed permanently). Polls are logged at Debug, and a first-try success not at
-	// all. A URL in an error is logged without its user, query and fragment. Nil
-	// means silence.
+	// failed permanently, unless the outcome is unknown). Polls are logged at Debug, and
+	// a first-try success not at all. A URL in an error is logged without its user, query
+	// and fragment. Nil means silence.
 	Logger *slog.Logger
 
 	// BeforeAttempt, if set, runs at the start of every attempt, the first
@@ -220,7 +220,10 @@ func Unattended() Policy {
 }
 
 func (p *Policy) outOfAttempts(made int) bool {
-	return p.MaxAttempts != Unlimited && made >= cmp.Or(p.MaxAttempts, defaultAttempts)
+	if p.MaxAttempts == 0 {
+		return made >= defaultAttempts && made > len(stepsOf(p.Backoff))
+	}
+	return p.MaxAttempts != Unlimited && made >= p.MaxAttempts
 }
 
 func (p *Policy) backoff() Backoff {

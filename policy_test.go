@@ -65,8 +65,7 @@ func TestInvalidPolicyIsRefusedByName(t *testing.T) {
 	} {
 		t.Run(text, func(t *testing.T) {
 			p.OnGiveUp = func(context.Context, *retry.Error) error { panic("a hook ran") }
-			_, next := p.Next(retry.Attempt{Number: 1, Err: errFlaky})
-			for _, err := range []error{p.Validate(), next, p.Do(t.Context(), func(context.Context) error { panic("fn ran") })} {
+			for _, err := range []error{p.Validate(), p.Do(t.Context(), func(context.Context) error { panic("fn ran") })} {
 				require.ErrorIs(t, err, retry.ErrInvalidPolicy)
 				require.ErrorContains(t, err, text)
 				assert.Equal(t, retry.ClassPermanent, retry.Classify(err))
@@ -222,4 +221,13 @@ func TestEachFieldWorksWhenItIsTheOnlyOneSet(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestZeroMaxAttemptsAllowsEveryStep(t *testing.T) {
+	seven := retry.Steps{1, 2, 3, 4, 5, 6, 7}
+	for _, backoff := range []retry.Backoff{seven, &seven} {
+		assert.EqualValues(t, seven, playErrors(retry.Policy{Backoff: backoff}, errFlaky).waits)
+		assert.Len(t, playErrors(retry.Policy{Backoff: backoff, MaxAttempts: 3}, errFlaky).starts, 3)
+	}
+	assert.Len(t, playErrors(retry.Policy{Backoff: seven[:2]}, errFlaky).starts, 5)
 }

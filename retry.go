@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/retry/retry/internal/deadline"
+	"github.com/retry/retry/internal/open"
 	"github.com/retry/retry/internal/pace"
 	"github.com/retry/retry/internal/steer"
 	"github.com/retry/retry/internal/throttle"
@@ -29,26 +30,35 @@ func Do(ctx context.Context, fn func(context.Context) error) error {
 // fn that watches its context. A panic passes through and is not retried.
 //
 // With AttemptTimeout, or with Budget and no ResetAfter, fn's context is
-// cancelled when fn returns: finish with whatever depends on it, such as a
-// response body or sql.Rows, inside fn. Otherwise fn gets ctx itself, unless
-// BeforeAttempt returns another.
+// cancelled when fn returns. So return what is still open, such as a response or
+// sql.Rows, through [DoValue]. Otherwise fn gets ctx itself, unless BeforeAttempt
+// returns another.
 func (p Policy) Do(ctx context.Context, fn func(context.Context) error) error {
 	return p.do(ctx, fn)
 }
 
 // DoValue is [Policy.Do] for an operation with a result. With an error, the
 // result is always the zero T.
+//
+// The result may still be open, as a response, rows, a transaction or a stream is.
+// Its attempt's context then lives on until ctx ends or its time limit passes, as
+// under http.Client.Timeout. A result is open if it has a method Close, CloseSend,
+// Rollback or Wait, is a row to Scan, or has a field Body that is an io.Closer.
 func DoValue[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error)) (T, error) {
 	var result T
 	if fn == nil {
 		return result, p.Do(ctx, nil)
 	}
-	err := p.Do(ctx, func(ctx context.Context) error {
+	limited := p.attemptLimit(0) != deadline.None
+	err := p.do(ctx, func(ctx context.Context) error {
 		value, err := fn(ctx)
-		if err == nil {
-			result = value
+		if err != nil {
+			return err
 		}
-		return err
+		if result = value; limited && open.Is(value) {
+			return steer.StillOpen
+		}
+		return nil
 	})
 	return result, err
 }
@@ -112,13 +122,15 @@ type call struct {
 
 // episode is the state of one run of failures: from the start of a call, or from a reset.
 type episode struct {
-	began    time.Duration // since the call began
-	attempts int
-	polled   int           // the Number of the last attempt that was a poll
-	waits    int           // scheduled ones, so not an immediate reconnect
-	previous time.Duration // the last of those, before any Retry-After
-	warned   bool
-	mustWait bool // no immediate reconnect: the retry before this episode was one
+	began      time.Duration // since the call began
+	attempts   int
+	polled     int           // the Number of the last attempt that was a poll
+	pollsBegan time.Duration // when the first poll ended, if polled is not 0
+	unknown    error         // the last failure whose outcome was unknown
+	waits      int           // scheduled ones, so not an immediate reconnect
+	previous   time.Duration // the last of those, before any Retry-After
+	warned     bool
+	mustWait   bool // no immediate reconnect: the retry before this episode was one
 }
 
 // loop is the one loop: try, classify, decide, notify, wait. firstErr is the
@@ -189,9 +201,13 @@ func (p *Policy) try(ctx context.Context, fn func(context.Context) error, elapse
 	return fn(ctx)
 }
 
-func (p *Policy) tryWithin(ctx context.Context, fn func(context.Context) error, d time.Duration) error {
+func (p *Policy) tryWithin(ctx context.Context, fn func(context.Context) error, d time.Duration) (err error) {
 	ctx, cancel := withTimeout(ctx, p.Clock, d)
-	defer cancel()
+	defer func() {
+		if err != steer.StillOpen {
+			cancel()
+		}
+	}()
 	return fn(ctx)
 }
 
@@ -200,8 +216,7 @@ func (c *call) attempt(ctx context.Context, fn func(context.Context) error) {
 	c.countAttempt()
 	if c.hasAttemptHooks() {
 		_ = c.try(ctx, func(attemptCtx context.Context) error {
-			c.runWithHooks(ctx, attemptCtx, fn)
-			return nil
+			return c.runWithHooks(ctx, attemptCtx, fn)
 		}, c.started)
 	} else {
 		c.record(ctx, c.try(ctx, fn, c.started))
@@ -209,7 +224,7 @@ func (c *call) attempt(ctx context.Context, fn func(context.Context) error) {
 }
 
 // runWithHooks runs fn and records the result, between the attempt hooks.
-func (c *call) runWithHooks(ctx, attemptCtx context.Context, fn func(context.Context) error) {
+func (c *call) runWithHooks(ctx, attemptCtx context.Context, fn func(context.Context) error) error {
 	if c.BeforeAttempt != nil {
 		c.setLast(c.last.Err, c.last.Class, c.last.NotReady)
 		if next := c.BeforeAttempt(attemptCtx, c.last); next != nil {
@@ -231,8 +246,10 @@ func (c *call) runWithHooks(ctx, attemptCtx context.Context, fn func(context.Con
 			c.AfterAttempt(attemptCtx, c.last)
 		}()
 	}
-	c.record(ctx, fn(attemptCtx))
+	err := fn(attemptCtx)
+	c.record(ctx, err)
 	recorded = true
+	return err
 }
 
 func (c *call) countAttempt() {
@@ -254,11 +271,15 @@ func (c *call) plan(ctx context.Context) (time.Duration, Reason) {
 	if c.stop != 0 {
 		return 0, cmp.Or(c.timeLeft(ctx).spent(), c.stop)
 	}
+	left := c.timeLeft(ctx)
+	if c.last.NotReady && c.polledTooLong(c.watch.now-c.episode.pollsBegan, left) {
+		return 0, ReasonBudget
+	}
 	h := retryAfter{wait: c.retryAfter}
 	if c.result.Endless {
 		h.defaultMax = endlessRetryAfter
 	}
-	wait, reason := c.decide(&c.episode, &c.last, h, c.timeLeft(ctx))
+	wait, reason := c.decide(&c.episode, &c.last, h, left)
 	if reason == 0 {
 		reason = c.takeToken()
 	}
@@ -357,6 +378,7 @@ func (c *call) giveUp(ctx context.Context, reason Reason) error {
 	}
 	e := &Error{Name: c.Name, Reason: reason, Attempts: c.attempts, Elapsed: c.watch.now, Err: c.err, cause: c.cause}
 	e.interrupted = reason == ReasonCanceled && !c.permanent
+	e.unknown = c.episode.unknown
 	if e.Err == nil {
 		e.Err = c.cause
 	}

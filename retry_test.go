@@ -3,11 +3,17 @@ package retry_test
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
+	"net/http"
+	"os/exec"
 	"runtime"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -429,4 +435,100 @@ func TestShutdownInsideOnRetryStopsAnImmediateRetry(t *testing.T) {
 	shutdown := make(chan struct{})
 	p := retry.Policy{Shutdown: shutdown, Backoff: retry.Fixed(0), OnRetry: func(context.Context, retry.Attempt, time.Duration) { close(shutdown) }}
 	assert.Equal(t, 1, gaveUp(t, p.Do(t.Context(), fail), retry.ReasonShutdown).Attempts)
+}
+
+func TestPollingWithNoLimitEndsAfterADay(t *testing.T) {
+	const day = 24 * hour
+	hourly := retry.Policy{MaxAttempts: 10, Backoff: retry.Fixed(hour)}
+	tr := playErrors(hourly, errFlaky, errPending)
+	assert.ErrorIs(t, gaveUp(t, tr.err, retry.ReasonBudget), retry.ErrNotReady)
+	assert.Equal(t, hour+day, tr.ended, "from the first poll")
+
+	twoDays := append(slices.Repeat([]error{errPending}, 48), nil)
+	assert.NoError(t, playErrors(retry.Policy{Backoff: hourly.Backoff, MaxAttempts: retry.Unlimited}, twoDays...).err)
+	assert.NoError(t, playErrors(retry.Policy{Backoff: hourly.Backoff, Budget: 3 * day}, twoDays...).err)
+	_, err := hourly.Next(retry.Attempt{Number: 100, Err: errPending, Elapsed: 2 * day})
+	assert.NoError(t, err)
+
+	clock := retrytest.NewClock()
+	ctx, cancel := clock.WithTimeout(t.Context(), 3*day)
+	defer cancel()
+	gaveUp(t, retry.Policy{Backoff: hourly.Backoff, Clock: clock}.Do(ctx, func(context.Context) error { return errPending }), retry.ReasonDeadline)
+
+	twoDays[24] = retry.Progress(errPending)
+	assert.NoError(t, playErrors(hourly, twoDays...).err, "a reset starts the day again")
+}
+
+// contextAfter returns the context of an attempt that has returned result under p.
+func contextAfter[T any](ctx context.Context, p retry.Policy, result T, err error) (attempt context.Context) {
+	p.MaxAttempts = 1
+	_, _ = retry.DoValue(ctx, p, func(ctx context.Context) (T, error) { attempt = ctx; return result, err })
+	return attempt
+}
+
+type (
+	stream     interface{ CloseSend() error }
+	someStream struct{ stream }
+	download   struct{ Body io.Reader }
+	message    struct{ Body []byte }
+)
+
+func TestWhichResultsKeepTheirContext(t *testing.T) {
+	ctx, body := t.Context(), io.NopCloser(nil)
+	for _, p := range []retry.Policy{{Budget: hour}, {AttemptTimeout: hour}, {Budget: hour, BeforeAttempt: retry.WithAttempt}} {
+		for name, attempt := range map[string]context.Context{
+			"rows":                   contextAfter(ctx, p, new(sql.Rows), nil),
+			"a row":                  contextAfter(ctx, p, new(sql.Row), nil),
+			"a transaction":          contextAfter(ctx, p, new(sql.Tx), nil),
+			"a command":              contextAfter(ctx, p, new(exec.Cmd), nil),
+			"a stream":               contextAfter[stream](ctx, p, someStream{}, nil),
+			"a response":             contextAfter(ctx, p, &http.Response{Body: body}, nil),
+			"a reader that closes":   contextAfter[io.Reader](ctx, p, body, nil),
+			"a struct with such one": contextAfter[any](ctx, p, download{body}, nil),
+		} {
+			assert.NoError(t, attempt.Err(), name)
+		}
+		for name, attempt := range map[string]context.Context{
+			"a number":               contextAfter(ctx, p, 1, nil),
+			"a channel":              contextAfter(ctx, p, make(chan int), nil),
+			"a value that can Scan":  contextAfter(ctx, p, new(sql.NullString), nil),
+			"a body of bytes":        contextAfter(ctx, p, message{}, nil),
+			"a body in memory":       contextAfter(ctx, p, download{strings.NewReader("")}, nil),
+			"no body":                contextAfter(ctx, p, struct{ *http.Response }{}, nil),
+			"a nil pointer":          contextAfter[*sql.Rows](ctx, p, nil, nil),
+			"a nil interface":        contextAfter[io.Closer](ctx, p, nil, nil),
+			"rows, but with a fault": contextAfter(ctx, p, new(sql.Rows), errFlaky),
+		} {
+			assert.Equal(t, context.Canceled, attempt.Err(), name)
+		}
+	}
+}
+
+func TestOpenResultEndsAtItsLimitOrWithTheCaller(t *testing.T) {
+	for _, injected := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			p, pass := retry.Policy{Budget: hour, AttemptTimeout: minute}, time.Sleep
+			if clock := retrytest.NewClock(); injected {
+				p.Clock, pass = clock, func(d time.Duration) { clock.After(d) }
+			}
+			ctx, cancel := context.WithCancel(t.Context())
+			limited, cancelled := contextAfter(t.Context(), p, new(sql.Rows), nil), contextAfter(ctx, p, new(sql.Rows), nil)
+			pass(minute - 1)
+			cancel()
+			assert.NoError(t, limited.Err())
+			assert.Equal(t, context.Canceled, cancelled.Err())
+			pass(1)
+			synctest.Wait()
+			assert.Equal(t, context.DeadlineExceeded, limited.Err())
+		})
+	}
+}
+
+func TestPlainResultCostsNoAllocation(t *testing.T) {
+	ctx := t.Context()
+	for _, p := range []retry.Policy{{}, {Budget: hour}} {
+		assert.Equal(t, testing.AllocsPerRun(100, func() { _ = p.Do(ctx, succeed) }), testing.AllocsPerRun(100, func() {
+			_, _ = retry.DoValue(ctx, p, func(context.Context) (message, error) { return message{}, nil })
+		}))
+	}
 }

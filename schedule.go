@@ -53,30 +53,35 @@ func (p *Policy) decide(ep *episode, failed *Attempt, h retryAfter, left timeLef
 // waiting itself. From the Number, Err and Elapsed of the attempt that failed,
 // it returns the wait before the next one, or the *Error to give up with.
 //
-// A queue can afford to wait, so Next differs from Do in three ways. A cancelled
-// attempt is ClassTransient, as the worker was stopped. An inner loop's
-// ReasonThrottled or ReasonShutdown is ClassOverloaded. And a zero MaxRetryAfter
-// means at least 24 hours. Marks, classifiers and an unknown outcome can still end the job.
+// A queue can afford to wait, so Next differs from Do. A cancellation or an inner loop's
+// ErrInvalidPolicy is ClassTransient, and an inner ReasonThrottled or ReasonShutdown is
+// ClassOverloaded; the classifier is shown each with that mark. A zero MaxRetryAfter means
+// at least 24 hours. Marks, classifiers and an unknown outcome can still end the job.
 //
-// Next does not sleep, log or call a hook. It ignores Throttle, Pacer, Shutdown,
+// Next does not sleep or call a hook. It ignores Throttle, Pacer, Shutdown,
 // ReconnectAtOnce, ResetAfter and Progress, and gives Jitter a previous wait of 0.
-// For an invalid policy, a Number below 1 or a nil Err, its error wraps
-// ErrInvalidPolicy instead.
+// A Number below 1 counts as 1. A nil Err gives an error that wraps ErrInvalidPolicy.
+//
+// An invalid policy must not cost the job. Next then logs the cause, to Logger or else
+// slog.Default, and returns a wait of 1 min for any failure that the zero Policy would retry.
 //
 // A poll never runs out of attempts. But Next cannot know how many of the earlier
 // attempts were polls, so it compares a real failure's Number with MaxAttempts as given.
 //
 // See https://github.com/retry/retry/blob/main/docs/queues.md.
 func (p Policy) Next(failed Attempt) (wait time.Duration, giveUp error) {
-	switch err := p.Validate(); {
-	case err != nil:
-		return 0, err
-	case failed.Number < 1:
-		return 0, invalid(fmt.Errorf("Attempt.Number is %d; want 1 or more", failed.Number))
-	case failed.Err == nil:
+	if failed.Err == nil {
 		return 0, invalid(errors.New("Attempt.Err is nil; want the failure"))
 	}
+	if err := p.validate(); err != nil {
+		p.logger().invalidPolicy(invalid(err))
+		p = Policy{Name: p.Name, MaxAttempts: Unlimited, Backoff: Fixed(time.Minute), Jitter: NoJitter()}
+		if wait, _ := RetryAfter(failed.Err); wait > queueRetryAfter { // the policy that was meant may allow it
+			failed.Err = WithRetryAfter(failed.Err, queueRetryAfter)
+		}
+	}
 
+	failed.Number = max(1, failed.Number) // some queues count from 0
 	failed.Err = inspect.Translate(p.Translate, failed.Err)
 	f := inspect.Of(failed.Err)
 	failed.Name, failed.Class = p.Name, p.classify(failed.Err, f, true)

@@ -2,9 +2,13 @@ package retry_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"io"
+	"log/slog"
+	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -106,7 +110,8 @@ func TestNextAgreesWithDo(t *testing.T) {
 		if e := new(retry.Error); errors.As(tr.err, &e) {
 			_, err := p.Next(retry.Attempt{Number: e.Attempts, Err: e.Err, Elapsed: e.Elapsed})
 			gaveUp(t, err, e.Reason)
-			require.EqualError(t, err, e.Error(), "seed %d", seed)
+			text, _, _ := strings.Cut(e.Error(), "; an earlier attempt") // of which Next is not told
+			require.EqualError(t, err, text, "seed %d", seed)
 		}
 	}
 }
@@ -128,7 +133,7 @@ func TestNextIgnoresWhatNeedsARunningCall(t *testing.T) {
 }
 
 func TestNextRefusesAnAttemptThatIsNoFailure(t *testing.T) {
-	for text, failed := range map[string]retry.Attempt{"Number is 0": {Err: errFlaky}, "Err is nil": {Number: 1}} {
+	for text, failed := range map[string]retry.Attempt{"Err is nil": {Number: 1}} {
 		_, err := retry.Policy{}.Next(failed)
 		require.ErrorIs(t, err, retry.ErrInvalidPolicy)
 		assert.ErrorContains(t, err, text)
@@ -162,4 +167,45 @@ func TestScheduleIsCutAtAHundredRows(t *testing.T) {
 	}
 	assert.Contains(t, retry.Policy{MaxAttempts: retry.Unlimited}.Schedule().String(), "and so on")
 	assert.Contains(t, retry.Policy{Budget: -1}.Schedule().String(), "invalid")
+}
+
+func TestNextCountsANumberBelowOneAsOne(t *testing.T) {
+	for _, number := range []int{math.MinInt, 0, 1} {
+		wait, err := retry.Policy{Jitter: retry.NoJitter()}.Next(retry.Attempt{Number: number, Err: errFlaky})
+		require.NoError(t, err)
+		assert.Equal(t, sec, wait)
+	}
+}
+
+func TestNextRequeuesWhatIsNoFaultOfTheJob(t *testing.T) {
+	invalid := retry.Policy{Budget: -1}.Do(t.Context(), succeed)
+	for _, p := range []retry.Policy{{}, {Classify: retry.Only(retry.Classify)}} {
+		for _, err := range []error{invalid, playErrors(retry.Policy{}, invalid).err, context.Canceled, cancelledOn(context.Canceled)} {
+			assert.Equal(t, retry.ClassTransient, nextClass(p, err), err)
+			assert.Equal(t, retry.ClassPermanent, p.ClassOf(err), "in Do: %v", err)
+			assert.Equal(t, retry.ClassPermanent, nextClass(p, errors.Join(err, errAborted, sql.ErrNoRows)), err)
+			assert.Equal(t, retry.ClassPermanent, nextClass(p, retry.Permanent(err)), err)
+		}
+	}
+}
+
+func TestNextUnderAnInvalidPolicyRequeuesAndSaysWhy(t *testing.T) {
+	var own, standard strings.Builder
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&standard, nil)))
+	for log, logger := range map[*strings.Builder]*slog.Logger{&own: slog.New(slog.NewTextHandler(&own, nil)), &standard: nil} {
+		p := retry.Policy{Budget: -sec, MaxAttempts: 1, Logger: logger}
+		for err, want := range map[error]time.Duration{
+			errFlaky: minute, context.Canceled: minute, retry.WithRetryAfter(errFlaky, hour): hour, retry.WithRetryAfter(errFlaky, longest): 24 * hour,
+		} {
+			wait, giveUp := p.Next(retry.Attempt{Number: 100, Err: err})
+			require.NoError(t, giveUp)
+			assert.Equal(t, want, wait)
+		}
+		for _, err := range []error{sql.ErrNoRows, retry.ErrOutcomeUnknown} {
+			_, giveUp := p.Next(retry.Attempt{Number: 1, Err: err})
+			gaveUp(t, giveUp, retry.ReasonPermanent)
+		}
+		assert.Regexp(t, `level=ERROR msg="invalid policy" error=".*Budget is -1s`, log.String())
+	}
 }

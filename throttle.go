@@ -91,7 +91,7 @@ func (c *call) waitForToken(ctx context.Context) Reason {
 	if c.ThrottleWait == 0 || !c.needsToken() {
 		return 0
 	}
-	wake := c.tokens.Enqueue(c.Clock)
+	wake := c.tokens.Enqueue(c.Clock, false)
 	if wake == nil {
 		return 0
 	}
@@ -119,7 +119,11 @@ func (c *call) waitForToken(ctx context.Context) Reason {
 		case patience <= 0:
 			return ReasonThrottled
 		case c.untilWarning() <= 0:
+			c.tokens.Leave() // the hook may be slow, or make a call that would queue behind this one
 			c.warn(ctx)
+			if wake = c.tokens.Enqueue(c.Clock, true); wake == nil {
+				return c.mayWait(ctx, 0)
+			}
 		default:
 			c.watch.sleepInQueue(ctx, untilTurn, min(patience, spare, c.untilWarning(), c.timeLeft(ctx).budget), wake, c.Shutdown)
 		}
@@ -155,13 +159,13 @@ func (c *call) outcomeOf(ctx context.Context, f *inspect.Info) throttle.Outcome 
 	case c.last.Class != ClassPermanent,
 		f.Mark != inspect.Unknown && !f.NeverAgain(), // it was stopped or deferred
 		c.result.FromInnerLoop,                       // which has judged it already
-		c.cause != nil, f.Canceled, f.MayHaveActed(),
+		c.cause != nil, f.Blameless, f.OutcomeUnknown,
 		f.Has(recognize.Dial | recognize.Timeout | recognize.Transport):
 		return throttle.Failed
 	case f.BuiltIn == inspect.Permanent:
 		return throttle.Final
 	case f.BuiltIn == inspect.Unknown:
-		return throttle.Worked // it may be a local error, so it earns nothing
+		return throttle.Unclear
 	}
 	return throttle.Failed // the caller gives up on what is still the server's failure
 }

@@ -643,3 +643,58 @@ func TestWaitersBehindTheHeadLeaveATestClockAlone(t *testing.T) {
 	}
 	calls.Wait()
 }
+
+func TestOnWarnMayCallThroughTheSameThrottle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, p := time.Now(), retry.Policy{Throttle: retry.NewThrottle(10, 0.1), ThrottleWait: 30 * sec}
+		request := func(context.Context) error {
+			if time.Since(began) < 5*sec {
+				return errFlaky
+			}
+			return nil
+		}
+		alerts := p
+		p.WarnAfter, p.OnWarn = 2*sec, func(ctx context.Context, _ retry.Attempt) { assert.NoError(t, alerts.Do(ctx, request)) }
+		var calls sync.WaitGroup
+		for range 100 {
+			calls.Go(func() { assert.NoError(t, p.Do(t.Context(), request)) })
+		}
+		calls.Wait()
+	})
+}
+
+func TestWaiterComesBackFromOnWarnAtTheFront(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := waiting(emptyThrottle(1, 0), hour)
+		warned := p
+		warned.WarnAfter, warned.OnWarn = 100*ms, func(context.Context, retry.Attempt) { time.Sleep(100 * ms) }
+		first, _ := startCall(t.Context(), warned, errFlaky), startCall(t.Context(), p, errFlaky, errFlaky)
+		assert.Equal(t, durations{0, sec}, first.wait().starts)
+	})
+}
+
+func TestFailuresThatOnlyTheCallerCallsPermanentHideNoOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const calls = 12_000
+		p, random := retry.Policy{Throttle: retry.NewThrottle(10, 0.1), ThrottleWait: 30 * sec, Jitter: retry.NoJitter()}, seeded(1)
+		var mu sync.Mutex
+		var running sync.WaitGroup
+		attempts := 0
+		for range calls {
+			running.Go(func() {
+				_ = p.Do(t.Context(), func(context.Context) error {
+					time.Sleep(10 * ms)
+					mu.Lock()
+					defer mu.Unlock()
+					if attempts++; random.IntN(5) > 0 {
+						return retry.Permanent(errOther)
+					}
+					return errFlaky
+				})
+			})
+			time.Sleep(10 * ms)
+		}
+		running.Wait()
+		assert.LessOrEqual(t, float64(attempts)/calls, 1.05)
+	})
+}

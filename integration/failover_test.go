@@ -166,3 +166,25 @@ func TestFullPostgresThatTakesOnlyTLSIsOverloaded(t *testing.T) {
 	// A host that is down has not provoked the other's refusal.
 	triedOnce(t, "no encryption", d.openAt(servers.FreeAddr(t)+","+d.addr).PingContext)
 }
+
+func TestSerializableTransactionMovesOffAStandby(t *testing.T) {
+	t.Parallel()
+	standby, primary := startDatabase(t, "pgx"), startDatabase(t, "pgx")
+	standby.turnReadOnly()
+	for _, standby.driver = range []string{"pgx", "postgres"} {
+		for _, readOnly := range []bool{false, true} {
+			name := &movingName{driver: standby.open().Driver()}
+			name.dsn.Store(new(standby.dsn(standby.addr, servers.User, servers.Password)))
+			db := sql.OpenDB(name)
+			fill(t, db, 8)
+			name.dsn.Store(new(primary.dsn(primary.addr, servers.User, servers.Password)))
+
+			opts := &sql.TxOptions{Isolation: sql.LevelSerializable, ReadOnly: readOnly}
+			assert.NoError(t, retrysql.Tx(t.Context(), instant(), db, opts, func(_ context.Context, tx *sql.Tx) error {
+				assert.Zero(t, number(t, tx, "SELECT pg_is_in_recovery()::int"))
+				return nil
+			}), "%s, read-only %v", standby.driver, readOnly)
+			require.NoError(t, db.Close())
+		}
+	}
+}

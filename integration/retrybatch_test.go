@@ -11,11 +11,14 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net"
+	"net/textproto"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/jlaffaye/ftp"
@@ -205,4 +208,62 @@ func TestBatchPresentsAWrongPasswordOnce(t *testing.T) {
 	require.ErrorContains(t, err, "unable to authenticate")
 	assert.Equal(t, retrybatch.Report[string]{Pending: []string{"a", "b"}}, report)
 	assert.Equal(t, 1, server.Passwords())
+}
+
+// The server answers item 2 only once the client has stopped waiting for that, and refuses item 3.
+func TestReportAgreesWithTheServerWhenAReplyComesLate(t *testing.T) {
+	t.Parallel()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	var ledger sync.Map
+	timedOut := make(chan struct{})
+	serve := func(conn *textproto.Conn) {
+		defer func() { _ = conn.Close() }()
+		for item, err := conn.ReadLine(); err == nil; item, err = conn.ReadLine() {
+			if item == "3" {
+				_ = conn.PrintfLine("550 refused")
+				continue
+			}
+			if ledger.Store(item, true); item == "2" {
+				<-timedOut
+			}
+			_ = conn.PrintfLine("250 stored")
+		}
+	}
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go serve(textproto.NewConn(conn))
+		}
+	}()
+
+	late := true
+	report, _ := retrybatch.Job[net.Conn, string]{
+		Policy: instant(),
+		Open:   func(context.Context) (net.Conn, error) { return net.Dial("tcp", listener.Addr().String()) },
+		Close:  net.Conn.Close,
+		Do: func(_ context.Context, conn net.Conn, item string) error {
+			timeout := time.Minute
+			if item == "2" && late {
+				late, timeout = false, 20*time.Millisecond
+				defer close(timedOut)
+			}
+			text := textproto.NewConn(struct {
+				io.Reader
+				io.WriteCloser
+			}{iotest.OneByteReader(conn), conn}) // so that no reply is lost in its buffer
+			require.NoError(t, text.PrintfLine("%s", item))
+			require.NoError(t, conn.SetReadDeadline(time.Now().Add(timeout)))
+			_, _, err := text.ReadResponse(250)
+			return err
+		},
+	}.Run(t.Context(), []string{"1", "2", "3", "4", "5"})
+
+	assert.Equal(t, []string{"1", "2", "4", "5"}, report.Done)
+	for _, item := range report.Done {
+		_, stored := ledger.Load(item)
+		assert.True(t, stored, item)
+	}
+	require.Len(t, report.Failed, 1)
+	assert.Equal(t, "3", report.Failed[0].Item)
 }

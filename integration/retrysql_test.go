@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -224,4 +226,66 @@ func TestErrorPanicAndCancellationRollBack(t *testing.T) {
 		assert.Zero(t, number(t, db, countLedger))
 		assert.Zero(t, db.Stats().InUse)
 	})
+}
+
+func TestLoopInsideATransferKeepsTheSumThroughADeadlock(t *testing.T) {
+	t.Parallel()
+	db := startDatabase(t, "mysql").open("CREATE TABLE funds (id int PRIMARY KEY, balance int)", "INSERT INTO funds VALUES (1, 100), (2, 100)")
+	add := func(ctx context.Context, tx *sql.Tx, id, amount int) error { // a shared function, which retries by itself
+		return instant().Do(ctx, func(ctx context.Context) error {
+			_, err := tx.ExecContext(ctx, "UPDATE funds SET balance = balance + ? WHERE id = ?", amount, id)
+			return err
+		})
+	}
+	var bothHoldALock, transfers sync.WaitGroup
+	var runs atomic.Int32
+	bothHoldALock.Add(2)
+	for from, to := range map[int]int{1: 2, 2: 1} {
+		meet := sync.OnceFunc(func() { bothHoldALock.Done(); bothHoldALock.Wait() })
+		transfers.Go(func() {
+			assert.NoError(t, retrysql.Tx(t.Context(), instant(), db, nil, func(ctx context.Context, tx *sql.Tx) error {
+				runs.Add(1)
+				if err := add(ctx, tx, from, -30); err != nil {
+					return err
+				}
+				meet()
+				return add(ctx, tx, to, 30)
+			}))
+		})
+	}
+	transfers.Wait()
+	assert.Equal(t, 200, number(t, db, "SELECT sum(balance) FROM funds"))
+	assert.Greater(t, runs.Load(), int32(2), "one was meant to lose a deadlock")
+}
+
+func TestLostCommitFollowedByAnOutageIsStillAnUnknownOutcome(t *testing.T) {
+	eachDriver(t, func(t *testing.T, d database) {
+		direct, relay := d.open(createLedger), d.tamperOnce("COMMIT", proxy.LoseReply)
+		p := instant()
+		p.RetryOutcomeUnknown = true
+		p.OnRetry = func(context.Context, retry.Attempt, time.Duration) { relay.Close() }
+
+		err := retrysql.Tx(t.Context(), p, d.openAt(relay.Addr), nil, addEntry)
+
+		assert.ErrorIs(t, err, syscall.ECONNREFUSED)
+		assert.ErrorIs(t, err, retry.ErrOutcomeUnknown)
+		assert.Equal(t, 1, number(t, direct, countLedger))
+	})
+}
+
+func TestStatementThatAMigrationMadeStaleGetsAFreshConnection(t *testing.T) {
+	t.Parallel()
+	d := startDatabase(t, "postgres") // lib/pq, which does not prepare it again
+	db := d.open(createLedger)
+	statement, err := db.PrepareContext(t.Context(), "SELECT * FROM ledger")
+	require.NoError(t, err)
+	d.open("ALTER TABLE ledger ADD note text")
+
+	runs := 0
+	require.NoError(t, retrysql.Tx(t.Context(), instant(), db, nil, func(ctx context.Context, tx *sql.Tx) error {
+		runs++
+		_, err := tx.StmtContext(ctx, statement).ExecContext(ctx)
+		return err
+	}))
+	assert.Equal(t, 2, runs)
 }

@@ -32,9 +32,10 @@ type Job[C, T any] struct {
 	Policy retry.Policy
 
 	// Step is the inner loop: one item on a live connection. Here a MaxAttempts
-	// of zero means 3. Step takes Classify, Translate, RetryOutcomeUnknown, Clock,
-	// Rand and Logger from Policy where it has none. Its OnGiveUp runs only for
-	// items that fail for good, not for those that pass to the outer loop.
+	// of zero means 3, or enough for every wait in retry.Steps. Step takes Classify,
+	// Translate, RetryOutcomeUnknown, Clock, Rand and Logger from Policy where it has
+	// none. Its OnGiveUp runs only for items that fail for good, not for those that pass
+	// to the outer loop.
 	//
 	// Each loop obeys its own Throttle and Pacer. If the Step's Throttle refuses a
 	// retry, the job ends, since reconnecting to retry would undo it.
@@ -54,14 +55,15 @@ type Job[C, T any] struct {
 	// goes on. After an unknown outcome it is too, but over a new connection.
 	//
 	// These close the connection and pass the item to the outer loop: a dropped
-	// connection, an overloaded server, a time limit, the end of the Step's attempts
-	// or polling, ReasonThrottled from a loop inside Do, and retry.Stop, unless the
-	// error beneath it is permanent. ReasonShutdown from a loop inside Do or Open
-	// ends the job, as its own Shutdown would.
+	// connection, an overloaded server, a time limit or the client's own timeout, the
+	// end of the Step's attempts or polling, ReasonThrottled from a loop inside Do, and
+	// retry.Stop, unless the error beneath it is permanent. ReasonShutdown from a loop
+	// inside Do or Open ends the job, as its own Shutdown would.
 	//
 	// A failure can leave the session in a state that fails the next attempt. So
 	// after one, an error that blames the session, such as SMTP's 503, gets its item
-	// another connection, unless it is marked with retry.Permanent.
+	// another connection, unless it is marked with retry.Permanent. So does a 530, "not
+	// logged in", on a connection that has delivered an item.
 	Do func(context.Context, C, T) error
 
 	// Park, if set, dead-letters an item. It is called once for each Failed item,
@@ -112,7 +114,11 @@ func (j Job[C, T]) validate() error {
 }
 
 func inherit(step, outer retry.Policy) retry.Policy {
-	step.MaxAttempts = cmp.Or(step.MaxAttempts, defaultStepAttempts)
+	steps, _ := step.Backoff.(retry.Steps)
+	if shared, ok := step.Backoff.(*retry.Steps); ok && shared != nil {
+		steps = *shared
+	}
+	step.MaxAttempts = cmp.Or(step.MaxAttempts, max(defaultStepAttempts, len(steps)+1))
 	step.RetryOutcomeUnknown = step.RetryOutcomeUnknown || outer.RetryOutcomeUnknown
 	step.Shutdown = outer.Shutdown
 	step.Logger = cmp.Or(step.Logger, outer.Logger)

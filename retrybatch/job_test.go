@@ -184,3 +184,10 @@ func TestThrottledStepIsTheReasonThatTheJobGives(t *testing.T) {
 	require.ErrorContains(t, err, "(retries throttled): flaky")
 	assert.Contains(t, log.String(), `level=ERROR msg="gave up" reason=throttled`)
 }
+
+func TestStepWithNoMaxAttemptsTakesEveryStep(t *testing.T) {
+	j, story, _ := scripted(faults{"a": {errFlaky}})
+	j.Policy.MaxAttempts, j.Step.Backoff = 1, retry.Steps{1, 2, 3}
+	_, _ = j.Run(t.Context(), []string{"a"})
+	assert.Equal(t, "(aaaa)!a", story.String())
+}

@@ -7,6 +7,7 @@ type entry struct {
 	index    int // in the caller's slice
 	attempts int
 	last     *itemFailure // nil until it has cost a connection
+	unknown  error        // its last failure whose outcome was unknown
 }
 
 // itemFailure is the failure with which an item passed to the outer loop.

@@ -12,6 +12,7 @@ import (
 	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/inspect"
 	"github.com/retry/retry/internal/steer"
+	"github.com/retry/retry/internal/txscope"
 )
 
 // run is the state of one Job.Run.
@@ -24,6 +25,7 @@ type run[C, T any] struct {
 	callerErr     func() error // Err of the context that Run was given
 	overloaded    bool         // as the last connection, or try at one, found the server
 	failedHere    bool         // an attempt has failed on the present connection
+	deliveredHere bool         // and one has succeeded
 	innerShutdown bool         // a loop inside Open or Do has been shut down
 
 	// A failure is judged before its loop sees it, so the policies' Translate
@@ -62,10 +64,10 @@ func (r *run[C, T]) connect(ctx context.Context) *steer.Result {
 	unfinished := len(r.queue.entries)
 	conn, err := r.open(ctx)
 	if err != nil {
-		return r.judgeOpen(ctx, inspect.Translate(r.translateOpen, err))
+		return r.judgeOpen(ctx, txscope.Translate(ctx, r.translateOpen, err))
 	}
 	defer conn.close()
-	r.failedHere = false
+	r.failedHere, r.deliveredHere = false, false
 
 	var s *itemFailure
 	conn.watch(ctx, func() { s = r.sendAll(ctx, conn) })
@@ -100,6 +102,7 @@ func (r *run[C, T]) sendAll(ctx context.Context, conn connection[C]) *itemFailur
 			}
 			return because(errors.Unwrap(err))
 		case done, doneAndReconnect:
+			r.deliveredHere = true
 			r.report.Done = append(r.report.Done, r.items[r.queue.pop().index])
 			if v == doneAndReconnect && !r.queue.empty() {
 				return because(errClosedAtLimit)
@@ -151,7 +154,11 @@ func (r *run[C, T]) settle(ctx context.Context, stopped error) {
 		r.sentAwayByBusyServer(gaveUp)
 
 	slices.SortFunc(r.queue.entries, func(a, b entry) int { return cmp.Compare(a.index, b.index) })
+	var unknown error
 	for _, e := range r.queue.entries {
+		if unknown == nil {
+			unknown = e.unknown
+		}
 		if blameless || e.attempts == 0 || e.last.class == retry.ClassOverloaded {
 			r.report.Pending = append(r.report.Pending, r.items[e.index])
 			continue
@@ -161,7 +168,11 @@ func (r *run[C, T]) settle(ctx context.Context, stopped error) {
 		if !errtree.Is(gaveUp.Err, own.Err) {
 			own.Err = fmt.Errorf("%w; the job ended on: %v", own.Err, gaveUp.Err)
 		}
+		inspect.SetUnknown(&own, e.unknown)
 		r.fail(ctx, e, &own)
+	}
+	if ok {
+		inspect.SetUnknown(gaveUp, unknown) // a Pending item has no error of its own to say so
 	}
 }
 

@@ -22,7 +22,7 @@ func (r *run[C, T]) send(session context.Context, conn connection[C]) (v verdict
 		if v, last = r.attempt(ctx, conn); last.err == nil {
 			return nil
 		}
-		steered := &steer.Result{Err: last.err, RetriedElsewhere: v.passesToOuterLoop()}
+		steered := &steer.Result{Err: last.err, RetriedElsewhere: v.passesToOuterLoop(), EarlierUnknown: r.queue.head().unknown}
 		if v.endsStep() {
 			steered.Reason = int(retry.ReasonPermanent)
 		}
@@ -57,9 +57,8 @@ func (r *run[C, T]) attempt(ctx context.Context, conn connection[C]) (verdict, i
 		return doneAndReconnect, itemFailure{}
 	}
 
-	err = inspect.Translate(r.translateItem, err)
 	cut := !open || ended(ctx, r.Step.Clock)
-	v, s := r.judge(err, cut)
+	v, s := r.judge(ctx, e, err, cut)
 	r.failedHere = true
 	s.healthy = !cut && r.Policy.ResetAfter > 0 && deadline.Now(r.Policy.Clock).Sub(began) >= r.Policy.ResetAfter
 	return v, s

@@ -9,6 +9,7 @@ import (
 	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/inspect"
 	"github.com/retry/retry/internal/steer"
+	"github.com/retry/retry/internal/txscope"
 )
 
 // verdict is what follows an attempt at an item.
@@ -34,16 +35,22 @@ func (v verdict) endsStep() bool { return v == reconnect || v == parkAndReconnec
 // passesToOuterLoop reports whether the item passes to the outer loop when the inner one ends.
 func (v verdict) passesToOuterLoop() bool { return v == retryItem || v == reconnect }
 
-// judge says what follows a failure, and what the outer loop would hear of it. cut
+// judge says what follows a failure of e, and what the outer loop would hear of it. cut
 // says that a context ended during the attempt.
-func (r *run[C, T]) judge(err error, cut bool) (verdict, itemFailure) {
+func (r *run[C, T]) judge(ctx context.Context, e *entry, original error, cut bool) (verdict, itemFailure) {
+	err := txscope.Translate(ctx, r.translateItem, original)
 	f, s := inspect.Of(err), itemFailure{err: err, class: r.classOf(err, cut)}
 	connectionLost := cut || s.class == retry.ClassDropped || s.class == retry.ClassOverloaded
 	if s.class == retry.ClassPermanent && f.Stop { // which ends the Step alone
 		s.class = r.classOf(&retry.Error{Err: err}, cut)
 		connectionLost = cut || s.class != retry.ClassPermanent
 	}
-	unknown := !r.Policy.RetryOutcomeUnknown && f.OutcomeUnknown
+	// After a timeout the reply may still come, and would be taken for the next item's.
+	connectionLost = connectionLost || timedOut(err, f) || r.translateItem != nil && timedOut(original, inspect.Of(original))
+	if f.OutcomeUnknown {
+		e.unknown = err
+	}
+	unknown := !r.Policy.RetryOutcomeUnknown && e.unknown != nil
 	if f.Deferred != 0 && s.class != retry.ClassPermanent {
 		// Not overloaded: that would leave the item Pending for ever, if it is the
 		// item itself that uses up the client's retries.
@@ -57,7 +64,7 @@ func (r *run[C, T]) judge(err error, cut bool) (verdict, itemFailure) {
 		return reconnect, s
 	case unknown:
 		return parkIfStepEnds, s
-	case r.failedHere && blamesSession(err) && !f.Stop && !f.OutcomeUnknown && f.Mark != inspect.Permanent:
+	case r.blamesSession(err) && !f.Stop && !f.OutcomeUnknown && f.Mark != inspect.Permanent:
 		s.class = retry.ClassDropped
 		return reconnect, s
 	case s.class == retry.ClassPermanent:
@@ -105,15 +112,21 @@ func (r *run[C, T]) classOf(err error, cut bool) retry.Class {
 
 func alwaysTransient(error) retry.Class { return retry.ClassTransient }
 
+// timedOut also knows a loop inside Do that ran out of time, and shows an earlier failure.
+func timedOut(err error, f *inspect.Info) bool {
+	return f.Timeout() || errtree.Is(err, context.DeadlineExceeded)
+}
+
 // blamesSession reports whether err says that the connection is in the wrong
-// state for the item, which is then the doing of an earlier failure.
-func blamesSession(err error) bool {
+// state for the item, through what has happened on it before.
+func (r *run[C, T]) blamesSession(err error) bool {
 	return errtree.Any(err, func(part error) bool {
 		switch e := part.(type) {
 		case *textproto.Error:
-			return e.Code == 503 // SMTP's and FTP's "bad sequence of commands"
+			return e.Code == 503 && r.failedHere || // SMTP's and FTP's "bad sequence of commands"
+				e.Code == 530 && r.deliveredHere // "not logged in", so the login has expired
 		case interface{ SQLState() string }:
-			return e.SQLState() == "25P02" // PostgreSQL's "current transaction is aborted"
+			return e.SQLState() == "25P02" && r.failedHere // PostgreSQL's "current transaction is aborted"
 		}
 		return false
 	})

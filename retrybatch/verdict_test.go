@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/smtp"
 	"net/textproto"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -192,4 +193,60 @@ func TestThrottledClientExcusesAnItemOnlyIfTheServerAskedForAWait(t *testing.T) 
 	report, err := j.Run(t.Context(), []string{"a", "b"})
 	assert.Equal(t, retry.ReasonBudget, reasonOf(err))
 	assert.Equal(t, "/a1/b", summary(report))
+}
+
+func TestConnectionIsReplaced(t *testing.T) {
+	for name, tt := range map[string]struct {
+		script        faults
+		story, report string
+	}{
+		"after the client's timeout":     {faults{"b": {os.ErrDeadlineExceeded, nil}}, "(ab)(bc)", "abc//"},
+		"after a loop's in the client":   {faults{"b": {gaveUpOn(retry.ReasonBudget, errFlaky), nil}}, "(ab)(bc)", "abc//"},
+		"after one that is permanent":    {faults{"b": {retry.Permanent(context.DeadlineExceeded)}}, "(ab!b)(c)", "ac/b1/"},
+		"when its login has expired":     {faults{"b": {errPassword, nil}}, "(ab)(bc)", "abc//"},
+		"once, if the item is to blame":  {faults{"b": {errPassword}}, "(ab)(b!bc)", "ac/b2/"},
+		"but not if it never was usable": {faults{"a": {errPassword}}, "(a!abc)", "bc/a1/"},
+	} {
+		j, story, _ := scripted(tt.script)
+		report, _ := j.Run(t.Context(), []string{"a", "b", "c"})
+		assert.Equal(t, tt.story, story.String(), name)
+		assert.Equal(t, tt.report, summary(report), name)
+	}
+}
+
+func TestTranslateHidesNoTimeoutAndNoStateInDoubt(t *testing.T) {
+	j, story, _ := scripted(faults{"a": {os.ErrDeadlineExceeded, nil}, "b": {sqlState("40003")}})
+	j.Policy.Translate = func(err error) error { return fmt.Errorf("send: %v", err) }
+	_, _ = j.Run(t.Context(), []string{"a", "b", "c"})
+	assert.Equal(t, "(a)(ab!b)(c)", story.String())
+}
+
+func TestEachItemKeepsItsOwnUnknownOutcomeAcrossConnections(t *testing.T) {
+	for name, script := range map[string]faults{
+		"rejected on the next": {"a": {errLostAck, errRejected}, "b": {errRejected}},
+		"the job gives up":     {"a": {errLostAck, io.EOF}, "b": {io.EOF}},
+	} {
+		j, _, _ := scripted(script)
+		j.Policy.RetryOutcomeUnknown = true
+		report, err := j.Run(t.Context(), []string{"a", "b"})
+		require.Len(t, report.Failed, 2, name)
+		assert.ErrorIs(t, err, retry.ErrOutcomeUnknown, name)
+		assert.ErrorIs(t, report.Failed[0].Err, retry.ErrOutcomeUnknown, name)
+		assert.NotErrorIs(t, report.Failed[1].Err, retry.ErrOutcomeUnknown, name)
+	}
+	for want, a := range map[string][]error{"//ab": {errLostAck, errBusy}, "a//b": {errLostAck, nil}} {
+		j, _, _ := scripted(faults{"a": a, "b": {errBusy}})
+		j.Policy.RetryOutcomeUnknown = true
+		report, err := j.Run(t.Context(), []string{"a", "b"})
+		assert.Equal(t, want, summary(report))
+		assert.Equal(t, want == "//ab", errors.Is(err, retry.ErrOutcomeUnknown), "only while the item is unfinished")
+	}
+}
+
+func TestOnlyTheStepRepeatsWhatOnlyTheStepMay(t *testing.T) {
+	j, story, _ := scripted(faults{"a": {retry.ErrOutcomeUnknown, io.EOF}})
+	j.Step.RetryOutcomeUnknown = true
+	_, err := j.Run(t.Context(), []string{"a", "b"})
+	assert.Equal(t, "(aa!a)(b)", story.String())
+	assert.ErrorIs(t, err, retry.ErrOutcomeUnknown)
 }

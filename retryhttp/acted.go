@@ -7,10 +7,12 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/recognize"
+	"github.com/retry/retry/internal/retryafter"
 )
 
 // mayHaveActed reports whether the server may have acted on the request. err is
@@ -23,6 +25,7 @@ import (
 //   - A 4xx blames the request (section 15.5). If Check has found another meaning
 //     in it, only one that says to come back counts. 408 and 499 do not: Twirp,
 //     connect and timeout middlewares send them after the handler has run.
+//   - A 529 with "X-Should-Retry: true" is how Anthropic's API sheds load before any work.
 //   - A 408 came before the end of the body, which is now withheld (section 15.5.9).
 //   - Base got no connection, by the trace or by the kind of error.
 //   - The peer refused the handshake, which TLS 1.3 tells late (RFC 8446, section 4.4.2.4).
@@ -38,6 +41,8 @@ func (d *sendTrace) mayHaveActed(resp *http.Response, err error) bool {
 		switch status := resp.StatusCode; {
 		case status == http.StatusRequestTimeout:
 			return d.conns.Load() == 0 || !d.withholdEnd()
+		case status == 529:
+			return !retryafter.Read(resp.Header, time.Now).Invited
 		case status/100 == 4 && status != 499:
 			return err != nil && retry.Classify(statusError(resp)) == retry.ClassPermanent
 		}

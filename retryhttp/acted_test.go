@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -661,4 +662,52 @@ func TestNoErrorProvesAPostUnprocessedOnceAResponseHasBegun(t *testing.T) {
 	_, err := s.do(s.request(t, http.MethodPost, strings.NewReader("order")))
 	assert.ErrorIs(t, err, retry.ErrOutcomeUnknown)
 	assert.EqualValues(t, 1, s.requests.Load())
+}
+
+func TestOnlyA529ThatInvitesARetryProvesThatAPostDidNothing(t *testing.T) {
+	for name, tt := range map[string]struct {
+		first    http.HandlerFunc
+		requests int
+	}{
+		"529 with true": {reply(529, "X-Should-Retry", "true"), 2},
+		"529":           {reply(529), 1},
+		"529 with both": {reply(529, "X-Should-Retry", "true, false"), 1},
+		"503 with true": {reply(503, "X-Should-Retry", "true"), 1},
+	} {
+		s := protocol(1).serve(t, tt.first, reply(201))
+		_, err := s.do(s.request(t, http.MethodPost, strings.NewReader("order")))
+		require.NoError(t, err, name)
+		assert.EqualValues(t, tt.requests, s.requests.Load(), name)
+	}
+}
+
+func TestPostThatMayHaveTakenEffectIsLoggedAtError(t *testing.T) {
+	var log strings.Builder
+	s := protocol(1).serve(t, reply(503))
+	s.transport.Policy.Logger = slog.New(slog.NewTextHandler(&log, nil))
+	_, err := s.do(s.request(t, http.MethodPost, nil))
+	require.NoError(t, err)
+	assert.Contains(t, log.String(), `level=ERROR msg="gave up"`)
+}
+
+func TestBaseGetsNoBodyFromAGetBodyThatFails(t *testing.T) {
+	req, err := http.NewRequest(http.MethodPost, "http://api.test/", newOneShot("order"))
+	require.NoError(t, err)
+	req.GetBody = func() (io.ReadCloser, error) { return nil, io.ErrClosedPipe }
+	_, err = (&retryhttp.Transport{Base: stub(func(req *http.Request) (*http.Response, error) { //nolint:bodyclose // there is no response
+		body, err := req.GetBody()
+		assert.True(t, body == nil)
+		return nil, err
+	})}).RoundTrip(req)
+	assert.ErrorIs(t, err, io.ErrClosedPipe)
+}
+
+func TestRefusalWithNoWaitAndQuotaLeftIsFinal(t *testing.T) {
+	for _, status := range []int{403, 409} {
+		for remaining, requests := range map[string]int{"4": 1, "0": 3} {
+			s := protocol(1).serve(t, reply(status, "Retry-After", "0", "X-RateLimit-Remaining", remaining))
+			assert.Equal(t, status, s.get(t).status)
+			assert.EqualValues(t, requests, s.requests.Load(), "%d with %s left", status, remaining)
+		}
+	}
 }

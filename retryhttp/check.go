@@ -71,8 +71,9 @@ func withRetryAfter(err error, resp *http.Response) error {
 	if _, ok := retry.RetryAfter(err); ok {
 		return err
 	}
-	if forbidsRetry(resp.Header) {
+	advice := retryafter.Read(resp.Header, time.Now)
+	if advice.Forbidden {
 		err = fmt.Errorf("%w%s", err, doNotRetryNote)
 	}
-	return retry.WithRetryAfter(err, retryafter.Wait(resp.Header, time.Now()))
+	return retry.WithRetryAfter(err, advice.Wait)
 }

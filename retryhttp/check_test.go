@@ -51,7 +51,6 @@ func TestCheckDecidesWhatIsRepeated(t *testing.T) {
 			"the response's hint": {"GET", replyWith(200, throttled, "Retry-After", "7"), errThrottled, answer{200, "OK"}, 7 * time.Second, nil},
 			"its own hint": {"GET", replyWith(200, throttled, "Retry-After", "7"), retry.WithRetryAfter(errThrottled, 3*time.Second),
 				answer{200, "OK"}, 3 * time.Second, nil},
-			"do not retry": {"GET", replyWith(200, throttled, "X-Should-Retry", "false"), errThrottled, answer{200, throttled}, 0, errThrottled},
 
 			"a POST may have acted": {"POST", replyWith(200, throttled), errThrottled, answer{200, throttled}, 0, retry.ErrOutcomeUnknown},
 			"also under a 400":      {"POST", replyWith(400, throttled), errThrottled, answer{400, throttled}, 0, retry.ErrOutcomeUnknown},
@@ -150,4 +149,30 @@ func TestPanicInCheckClosesTheResponse(t *testing.T) {
 	s.transport.Check = func(*http.Response) error { panic("bug") }
 	assert.PanicsWithValue(t, "bug", func() { s.get(t) })
 	s.assertNothingLeft(t)
+}
+
+func TestResponseThatCheckRejectedDoesNotPassForASuccess(t *testing.T) {
+	for name, tt := range map[string]struct {
+		method string
+		reply  http.HandlerFunc
+		err    error
+		status int // 0 for an error
+	}{
+		"a GET":                      {"GET", reply(200), errThrottled, 0},
+		"told not to retry":          {"GET", reply(200, "X-Should-Retry", "false"), errThrottled, 0},
+		"a poll":                     {"GET", reply(202), retry.ErrNotReady, 0},
+		"a POST that did nothing":    {"POST", reply(200), retryhttp.NotSent(errThrottled), 0},
+		"a POST's only response":     {"POST", reply(202), retry.ErrNotReady, 202},
+		"a final response":           {"GET", reply(200), retry.Permanent(errThrottled), 200},
+		"a status that shows itself": {"GET", reply(400), errThrottled, 400},
+	} {
+		s := protocol(1).serve(t, tt.reply)
+		s.transport.Policy.Budget = time.Minute
+		s.transport.Check = func(*http.Response) error { return tt.err }
+		got, err := s.do(s.request(t, tt.method, nil))
+		if assert.Equal(t, tt.status, got.status, name); tt.status == 0 {
+			assert.ErrorIs(t, err, tt.err, name)
+		}
+		s.assertNothingLeft(t)
+	}
 }

@@ -26,18 +26,13 @@ type StatusError struct {
 // Error returns text like "status 503 Service Unavailable".
 func (e *StatusError) Error() string {
 	text := strings.TrimSpace(fmt.Sprintf("status %d %s", e.StatusCode, http.StatusText(e.StatusCode)))
-	if forbidsRetry(e.Header) {
+	if retryafter.Read(e.Header, time.Now).Forbidden {
 		text += doNotRetryNote
 	}
 	return text
 }
 
 const doNotRetryNote = " (the server said not to retry)"
-
-func forbidsRetry(header http.Header) bool {
-	should, ok := retryafter.ShouldRetry(header)
-	return ok && !should
-}
 
 // HTTPStatusCode returns the status, from which retry.Classify takes the class.
 func (e *StatusError) HTTPStatusCode() int { return e.StatusCode }
@@ -47,7 +42,7 @@ func (e *StatusError) HTTPStatusCode() int { return e.StatusCode }
 //
 // It is 0 if there is none or its time has passed, and the longest Duration if it is
 // too large to hold. A point in time counts from the Date header, or else from now.
-func (e *StatusError) RetryAfter() time.Duration { return retryafter.Wait(e.Header, time.Now()) }
+func (e *StatusError) RetryAfter() time.Duration { return retryafter.Read(e.Header, time.Now).Wait }
 
 // CheckResponse returns nil for a status below 400, and otherwise an error that
 // wraps a *StatusError. It is for use inside [retry.Policy.Do], where reading the
@@ -74,7 +69,7 @@ func CheckResponse(resp *http.Response) error {
 
 func statusError(resp *http.Response) error {
 	err := &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
-	if invited, _ := retryafter.ShouldRetry(resp.Header); resp.StatusCode == http.StatusConflict && !invited && !sendInfoOf(resp).safe {
+	if resp.StatusCode == http.StatusConflict && !sendInfoOf(resp).safe && !retryafter.Read(resp.Header, time.Now).Invited {
 		return finalError{err} // Retry-After does not say that the conflict is with somebody else's request
 	}
 	return err

@@ -73,7 +73,9 @@ func (x *exchange) endsOnResponse(gaveUp *retry.Error) bool {
 	if x.resp == nil || gaveUp == nil || gaveUp.GiveUpErr != nil {
 		return false
 	}
-	return !x.late && x.req.Context().Err() == nil || x.policy.ClassOf(x.last) == retry.ClassPermanent
+	// Below 400 only Check has failed it, and the caller would take it for a success.
+	showsFailure := x.resp.StatusCode >= 400 && !x.late && x.req.Context().Err() == nil
+	return showsFailure || x.policy.ClassOf(x.last) == retry.ClassPermanent
 }
 
 // handOver makes the last response the caller's.

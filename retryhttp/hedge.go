@@ -55,7 +55,7 @@ func sendHedged(t *Transport, policy *retry.Policy, req *http.Request) (winner *
 		if resp.StatusCode < 400 || policy.ClassOf(describe(req, statusError(resp))) == retry.ClassPermanent {
 			return resp, nil
 		}
-		failed := failedStatus{resp, retryafter.Wait(resp.Header, time.Now())}
+		failed := failedStatus{resp, retryafter.Read(resp.Header, time.Now).Wait}
 		mu.Lock()
 		failures = append(failures, failed)
 		mu.Unlock()

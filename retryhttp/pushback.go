@@ -49,7 +49,7 @@ type pushbackWriter struct {
 
 // noteGiveUp records if a caller's retries would only repeat what e's loop has done.
 func (p *pushbackWriter) noteGiveUp(e *retry.Error) {
-	switch f := inspect.Of(e.Err); {
+	switch f := inspect.Of(e); {
 	case e.Reason == retry.ReasonCanceled, e.Reason == retry.ReasonShutdown:
 	case !f.OutcomeUnknown && (e.Reason == retry.ReasonPermanent || errtree.Is(e.Err, retry.ErrNotReady)):
 	case f.OutcomeUnknown, e.Attempts > 1, f.RetryAfter > 0, e.Reason == retry.ReasonThrottled:

@@ -138,7 +138,10 @@ func (d *sendTrace) holdEnd(req *http.Request) {
 		req.GetBody = func() (io.ReadCloser, error) {
 			d.untouched.Store(false)
 			body, err := getBody()
-			return &heldBody{body, d, length}, err
+			if err != nil {
+				return nil, err
+			}
+			return &heldBody{body, d, length}, nil
 		}
 	}
 }

@@ -54,8 +54,11 @@ type Transport struct {
 	// An error is that attempt's failure, with the response's Retry-After unless it has
 	// its own. A permanent error makes the response final. After any other, a request
 	// that is not safe ends with an unknown outcome, unless the error is wrapped in
-	// NotSent or the status, such as 429, allows a retry. When retrying ends, the caller
-	// gets the last response and not this error.
+	// NotSent or the status, such as 429, allows a retry.
+	//
+	// When retrying ends, the caller gets this error in place of a response below 400,
+	// which would pass for a success. But it gets a final response, and the only one to a
+	// request that may not be repeated.
 	//
 	// Check may read up to 1 MiB of the body, after which Read fails with a
 	// permanent error. Whatever it reads or closes, the caller gets the whole body.
@@ -109,8 +112,8 @@ func WithPolicy(ctx context.Context, p retry.Policy) context.Context {
 // retried, or the policy gives up. A final 4xx, such as a 404, is a success to the policy.
 //
 // When retrying ends on a response, RoundTrip returns it, unread, with a nil error,
-// unless OnGiveUp failed. If the context has ended, that holds only for a final response,
-// whose body may then fail. Two responses would mislead, and give [retry.ErrOutcomeUnknown]
+// unless OnGiveUp failed, or see Check. If the context has ended, that holds only for a final
+// response, whose body may then fail. Two responses would mislead, and give [retry.ErrOutcomeUnknown]
 // instead: a 412 or 409 to a conditional write that an earlier attempt may have
 // carried out, and a POST's redirect that cannot be parsed or would repeat its effect.
 //

@@ -21,6 +21,7 @@ import (
 //
 // Pass it only the error of the COMMIT. A connection that is lost in an earlier
 // statement is safe to retry, but CommitError would call that an unknown outcome.
+// Unlike Tx and Run, it cannot stop a loop inside the transaction at a deadlock.
 func CommitError(err error) error {
 	if err == nil || recognize.RolledBack(err) {
 		return err

@@ -42,7 +42,8 @@ var failedCommits = []struct {
 		io.EOF, driver.ErrBadConn, context.DeadlineExceeded, errors.New("conn closed"), errors.Join(stateError("40001"), io.EOF),
 		stateError(""), stateError("40003"), stateError("08006"), stateError("57P01"), stateError("57014"), stateError("58030"),
 		errors.New("Error 1927 (70100): Connection was killed"), errors.New("Error 1180 (HY000): Got error during COMMIT"),
-		errors.New("Error 1105 (HY000): Unknown error"),
+		errors.New("Error 1105 (HY000): Unknown error"), errors.New("Error 4012 (25000): Transaction result is unknown"),
+		errors.New("Error 1047 (08S01): WSREP has not yet prepared node"), stateError("53100"), stateError("55000"), stateError("ZZ001"),
 	}, 1, true},
 }
 

@@ -53,8 +53,8 @@ type pool interface {
 	Stats() sql.DBStats
 }
 
-// closeIdle closes a pool's idle connections: they all lead to the server that
-// has turned read-only, and may outnumber the attempts. In a pool so busy that
+// closeIdle closes a pool's idle connections: they all have the fault of the
+// last one, and may outnumber the attempts. In a pool so busy that
 // none is idle it waits for one, or the stale ones would go round for ever.
 func closeIdle(ctx context.Context, db Beginner) {
 	p, ok := db.(pool)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"io"
 	"testing"
 
@@ -44,4 +45,39 @@ func TestLoneConnectionOutlivesADropElsewhere(t *testing.T) {
 	err = retrysql.Tx(t.Context(), instant(), conn, nil, func(context.Context, *sql.Tx) error { return io.EOF })
 
 	assert.ErrorContains(t, err, "after 5 attempts")
+}
+
+// countingDriver counts its connections, and fails every BEGIN on the first ones.
+type countingDriver struct {
+	fakeDriver
+	opened, bad int
+	err         error
+}
+
+type badConnection struct {
+	*fakeDriver
+	err error
+}
+
+func (c badConnection) Begin() (driver.Tx, error) { return nil, c.err }
+
+func (d *countingDriver) Connect(context.Context) (driver.Conn, error) {
+	if d.opened++; d.opened <= d.bad {
+		return badConnection{&d.fakeDriver, d.err}, nil
+	}
+	return &d.fakeDriver, nil
+}
+
+func TestTxLeavesAConnectionOnlyIfNoRetryOnItCanWork(t *testing.T) {
+	for text, opened := range map[string]int{
+		"Error 1047 (08S01): WSREP has not yet prepared node for application use": 2,
+		"Error 1047: Unknown command":        2,
+		"Error 1213 (40001): Deadlock found": 1,
+	} {
+		d := &countingDriver{bad: 1, err: errors.New(text)}
+		db := sql.OpenDB(d)
+		assert.Equal(t, opened == 2, retrysql.Tx(t.Context(), instant(), db, nil, nothing) == nil, text)
+		assert.Equal(t, opened, d.opened, text)
+		require.NoError(t, db.Close())
+	}
 }

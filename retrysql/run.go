@@ -7,6 +7,8 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/errtree"
+	"github.com/retry/retry/internal/steer"
+	"github.com/retry/retry/internal/txscope"
 )
 
 // Transaction is what [Run] needs of a transaction. pgx.Tx is one.
@@ -40,7 +42,7 @@ func Run[T Transaction](ctx context.Context, p retry.Policy, begin func(context.
 	if fn == nil {
 		return p.Do(ctx, nil)
 	}
-	return p.Do(ctx, func(ctx context.Context) error {
+	return do(ctx, p, func(ctx context.Context) error {
 		tx, err := begin(ctx)
 		switch {
 		case err != nil:
@@ -52,6 +54,17 @@ func Run[T Transaction](ctx context.Context, p retry.Policy, begin func(context.
 	})
 }
 
+// do is p.Do for attempts that each begin a transaction. It goes on after a conflict even
+// inside another transaction: to stop would repeat that one, and what it has committed elsewhere.
+func do(ctx context.Context, p retry.Policy, attempt func(context.Context) error) error {
+	return p.Do(ctx, func(ctx context.Context) error {
+		if err := attempt(ctx); err != nil {
+			return &steer.Result{Err: err, OwnTransaction: true}
+		}
+		return nil
+	})
+}
+
 // finish runs fn in tx, and ends tx one way or the other.
 func finish[T Transaction](ctx context.Context, tx T, fn func(context.Context, T) error) error {
 	open := true
@@ -60,7 +73,7 @@ func finish[T Transaction](ctx context.Context, tx T, fn func(context.Context, T
 			_ = rollBack(ctx, tx)
 		}
 	}()
-	err := fn(ctx, tx)
+	err := txscope.Run(ctx, tx, fn)
 	if err == nil {
 		err = ctx.Err()
 	}

@@ -2,6 +2,8 @@ package retrysql_test
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"io"
 	"testing"
 	"time"
@@ -104,4 +106,54 @@ func TestRunNamesWhatIsNil(t *testing.T) {
 		assert.ErrorIs(t, err, retry.ErrInvalidPolicy)
 		assert.ErrorContains(t, err, about)
 	}
+}
+
+func TestLoopInsideATransactionStopsAtAConflict(t *testing.T) {
+	deadlock, hiding := errors.New("Error 1213 (40001): Deadlock found"), instant()
+	hiding.Translate = func(error) error { return retry.Transient(errors.New("busy")) }
+	for name, tt := range map[string]struct {
+		policy retry.Policy
+		err    error
+		runs   int
+	}{
+		"a deadlock":              {instant(), deadlock, 1},
+		"a serialization failure": {instant(), retry.Transient(stateError("40001")), 1},
+		"one that is translated":  {hiding, deadlock, 1},
+		"another failure":         {instant(), stateError("53300"), 25},
+	} {
+		runs, transactions := 0, 0
+		var kept context.Context
+		fn := func(ctx context.Context) error {
+			if kept, transactions = ctx, transactions+1; transactions > 1 {
+				return nil
+			}
+			return instant().Do(ctx, func(ctx context.Context) error {
+				return tt.policy.Do(ctx, func(context.Context) error { runs++; return tt.err })
+			})
+		}
+		require.NoError(t, retrysql.Run(t.Context(), instant(), new(fakeTx).begin, func(ctx context.Context, _ *fakeTx) error { return fn(ctx) }), name)
+		assert.Equal(t, []int{tt.runs, 2}, []int{runs, transactions}, name)
+
+		runs, transactions = 0, 0
+		require.NoError(t, run(t, new(fakeDriver), instant(), func(ctx context.Context, _ *sql.Tx) error { return fn(ctx) }), name)
+		assert.Equal(t, []int{tt.runs, 2}, []int{runs, transactions}, name)
+
+		runs = 0
+		_ = tt.policy.Do(kept, func(context.Context) error { runs++; return tt.err })
+		assert.Equal(t, 5, runs, "%s: once the function has returned", name)
+	}
+}
+
+func TestTransactionInsideAnotherRetriesItsOwnConflict(t *testing.T) {
+	outer, inner := 0, 0
+	require.NoError(t, retrysql.Run(t.Context(), instant(), new(fakeTx).begin, func(ctx context.Context, _ *fakeTx) error {
+		outer++
+		return retrysql.Run(ctx, instant(), new(fakeTx).begin, func(context.Context, *fakeTx) error {
+			if inner++; inner < 3 {
+				return stateError("40P01")
+			}
+			return nil
+		})
+	}))
+	assert.Equal(t, []int{1, 3}, []int{outer, inner})
 }

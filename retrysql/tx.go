@@ -8,6 +8,7 @@ import (
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/recognize"
+	"github.com/retry/retry/internal/txscope"
 )
 
 // Beginner starts transactions. *sql.DB is one. So is *sql.Conn, but that cannot
@@ -29,9 +30,13 @@ type Beginner interface {
 // loops, unless the server's error proves a rollback. Other errors are those of
 // [retry.Policy.Do]. A nil db or fn gives one that wraps [retry.ErrInvalidPolicy].
 //
-// If the server says that it is read-only, as an old primary does after a
-// failover, Tx closes the idle connections of a *sql.DB, so that the next attempt
-// reconnects. If opts asked for a read-only transaction, that error is permanent.
+// A retry loop under fn's context stops at a conflict such as a deadlock, so that
+// the whole transaction runs again, and not one statement of it.
+//
+// If no retry on the same connection can work, Tx closes the idle connections of a
+// *sql.DB, so that the next attempt reconnects. That is so on a standby or an old primary,
+// on a Galera node that is not ready, and when a migration has made a prepared statement
+// stale. A write in a transaction that opts made read-only is permanent.
 //
 // A time limit interrupts a hung COMMIT only if the driver lets it. pgx does. With
 // go-sql-driver/mysql, set readTimeout in the DSN. lib/pq asks the server to
@@ -44,16 +49,16 @@ func Tx(ctx context.Context, p retry.Policy, db Beginner, opts *sql.TxOptions, f
 		return p.Do(ctx, nil)
 	}
 	var previous error
-	return p.Do(ctx, func(ctx context.Context) error {
+	return do(ctx, p, func(ctx context.Context) error {
 		result := attempt(ctx, db, opts, fn)
 		err := result.err
 		if err == nil {
 			return nil
 		}
-		if recognize.ReadOnly(err) {
-			if opts != nil && opts.ReadOnly {
-				return retry.Permanent(err)
-			}
+		if opts != nil && opts.ReadOnly && recognize.ReadOnly(err) {
+			return retry.Permanent(err)
+		}
+		if recognize.BadConnection(err) {
 			closeIdle(ctx, db)
 		}
 		if _, single := db.(oneConnection); single {
@@ -76,7 +81,7 @@ func attempt(ctx context.Context, db Beginner, opts *sql.TxOptions, fn func(cont
 		return result{err: fmt.Errorf("begin: %w", err), connErr: err}
 	}
 	defer func() { _ = tx.Rollback() }() // for a panic
-	if err := fn(ctx, tx); err != nil {
+	if err := txscope.Run(ctx, tx, fn); err != nil {
 		rollbackErr := tx.Rollback()
 		return result{err: afterRollback(ctx, err, rollbackErr), began: true, connErr: rollbackErr}
 	}

@@ -67,12 +67,15 @@ func awsExchanges() map[string]exchange {
 			"ExpiredToken", "ExpiredTokenException", "RequestExpired", "RequestTimeTooSkewed", "BadDigest",
 			"IDPCommunicationError", "InvalidIdentityToken", "ConcurrentModification", "ConcurrentModificationException",
 			"ConcurrentUpdateException", "OperationInProgressException", "ResourceNotReadyException",
-			"EntityTemporarilyUnmodifiable", "RetryableConflictException",
+			"EntityTemporarilyUnmodifiable", "RetryableConflictException", "FederationSourceRetryableException",
+			"DatabaseResumingException", "TooManyUpdates", "OpsMetadataTooManyUpdatesException", "WAFOptimisticLockException",
+			"ResourcePropagationDelayException", "FinalizingOrganizationException", "TLDInMaintenance", "InsufficientCapacityException",
+			"RoleModified", "StaleTag", "ModelStreamErrorException",
 		},
 		overloaded: {"ThrottlingException", "KmsThrottled", "KMSThrottlingException", "DependencyThrottle", "CallRateLimitExceededException", "TooManyRequests"},
 		permanent: {
 			"ConditionalCheckFailedException", "AccessDeniedException", "ResourceNotFoundException",
-			"StageNotRetryableException", "ProvisionedConcurrencyConfigNotFoundException", "TooManyRequestedAttributes",
+			"StageNotRetryableException", "ProvisionedConcurrencyConfigNotFoundException", "TooManyRequestedAttributes", "TooManyTagsException",
 		},
 	} {
 		for _, code := range codes {

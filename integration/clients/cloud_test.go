@@ -6,6 +6,7 @@ import (
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -179,6 +180,8 @@ func TestKubernetes(t *testing.T) {
 		{apierrors.NewGenericServerResponse(403, "GET", pods, "web", "", 2, true), overloaded, 2 * time.Second},
 		{apierrors.NewNotFound(pods, "web"), permanent, 0},
 		{apierrors.NewForbidden(pods, "web", assert.AnError), permanent, 0},
+		{apierrors.NewForbidden(pods, "web", errors.New("not yet ready to handle request")), transient, 0},
+		{apierrors.NewForbidden(pods, "not yet ready to handle request", assert.AnError), permanent, 0},
 		{apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, "web", nil), permanent, 0},
 		{apierrors.NewResourceExpired("too old"), permanent, 0},
 		{apierrors.NewTooManyRequests("slow down", 3), overloaded, 3 * time.Second},

@@ -28,32 +28,30 @@ func withSerializablePgx(ctx context.Context, policy retry.Policy, pool *pgxpool
 	return retrysql.Run(ctx, policy, begin, work)
 }
 
+type sqlxTx struct{ *sqlx.Tx }
+
+func (tx sqlxTx) Commit(context.Context) error   { return tx.Tx.Commit() }
+func (tx sqlxTx) Rollback(context.Context) error { return tx.Tx.Rollback() }
+
 func withSqlx(ctx context.Context, policy retry.Policy, db *sqlx.DB, work func(context.Context, *sqlx.Tx) error) error {
-	return policy.Do(ctx, func(ctx context.Context) error {
+	begin := func(ctx context.Context) (sqlxTx, error) {
 		tx, err := db.BeginTxx(ctx, nil)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = tx.Rollback() }()
-		if err := work(ctx, tx); err != nil {
-			return err
-		}
-		return retrysql.CommitError(tx.Commit())
-	})
+		return sqlxTx{tx}, err
+	}
+	return retrysql.Run(ctx, policy, begin, func(ctx context.Context, tx sqlxTx) error { return work(ctx, tx.Tx) })
 }
 
-func withGORM(ctx context.Context, policy retry.Policy, db *gorm.DB, work func(*gorm.DB) error) error {
-	return policy.Do(ctx, func(ctx context.Context) error {
+type gormTx struct{ db *gorm.DB }
+
+func (tx gormTx) Commit(context.Context) error   { return tx.db.Commit().Error }
+func (tx gormTx) Rollback(context.Context) error { return tx.db.Rollback().Error }
+
+func withGORM(ctx context.Context, policy retry.Policy, db *gorm.DB, work func(context.Context, *gorm.DB) error) error {
+	begin := func(ctx context.Context) (gormTx, error) {
 		tx := db.WithContext(ctx).Begin()
-		if tx.Error != nil {
-			return tx.Error
-		}
-		defer tx.Rollback()
-		if err := work(tx); err != nil {
-			return err
-		}
-		return retrysql.CommitError(tx.Commit().Error)
-	})
+		return gormTx{tx}, tx.Error
+	}
+	return retrysql.Run(ctx, policy, begin, func(ctx context.Context, tx gormTx) error { return work(ctx, tx.db) })
 }
 
 func resetOnFailover(policy retry.Policy, pool *pgxpool.Pool) retry.Policy {

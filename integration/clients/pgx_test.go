@@ -32,7 +32,7 @@ func TestPostgresStates(t *testing.T) {
 	for _, state := range []string{"40003", "08007"} {
 		err := do(raise(state))
 		expect.OutcomeUnknown(t, err)
-		assert.Equal(t, permanent, retry.Policy{RetryOutcomeUnknown: true}.ClassOf(err))
+		assert.Equal(t, transient, retry.Policy{RetryOutcomeUnknown: true}.ClassOf(err))
 	}
 }
 

@@ -93,7 +93,7 @@ func eachLibrary(t *testing.T, test func(t *testing.T, server *servers.Postgres,
 		"GORM": func(t *testing.T, dsn string) transactor {
 			db := openGORM(t, dsn)
 			return func(p retry.Policy, statements ...string) error {
-				return withGORM(t.Context(), p, db, func(tx *gorm.DB) error {
+				return withGORM(t.Context(), p, db, func(_ context.Context, tx *gorm.DB) error {
 					return inTurn(statements, func(s string) error { return tx.Exec(s).Error })
 				})
 			}

@@ -15,8 +15,9 @@ type Info struct {
 	BuiltIn    Class         // the verdict of the built-in table
 	RetryAfter time.Duration // the outermost request to wait
 
-	// Canceled says that BuiltIn is Permanent only because the work was cancelled.
-	Canceled bool
+	// Blameless says that BuiltIn is Permanent through no fault of the work: it was
+	// cancelled, or an inner loop's policy is invalid.
+	Blameless bool
 
 	flags recognize.Flags
 }
@@ -54,7 +55,7 @@ func (f *Info) gather(err, cause error) {
 	w := walker{cause: cause}
 	v := w.walk(err, place{}, &f.Marks)
 	class := v.Class()
-	f.BuiltIn, f.Canceled = publicClass[class], class == recognize.Canceled
+	f.BuiltIn, f.Blameless = publicClass[class], class == recognize.Canceled || class == recognize.Invalid
 	f.RetryAfter, f.flags = v.RetryAfter, v.Flags
 	// What was left unread might say that the work took effect.
 	f.OutcomeUnknown = f.OutcomeUnknown || v.Has(recognize.OutcomeUnknown) || w.Incomplete
@@ -62,15 +63,11 @@ func (f *Info) gather(err, cause error) {
 
 var publicClass = [...]Class{
 	recognize.Unknown: Unknown, recognize.Transient: Transient, recognize.Dropped: Dropped,
-	recognize.Overloaded: Overloaded, recognize.Canceled: Permanent, recognize.Permanent: Permanent,
+	recognize.Overloaded: Overloaded, recognize.Canceled: Permanent, recognize.Invalid: Permanent, recognize.Permanent: Permanent,
 }
 
 // Has reports whether the table gave some part of the error one of the flags.
 func (f *Info) Has(flags recognize.Flags) bool { return f.flags&flags != 0 }
-
-// MayHaveActed reports whether the error must match ErrOutcomeUnknown. Unlike
-// OutcomeUnknown it takes in a database's own word for that, which a classifier may overrule.
-func (f *Info) MayHaveActed() bool { return f.OutcomeUnknown || f.Has(recognize.InDoubt) }
 
 // Timeout reports whether some part of the error says that time ran out.
 func (f *Info) Timeout() bool { return f.Has(recognize.Timeout) }

@@ -40,6 +40,7 @@ type Mark struct {
 	Class          Class
 	RetryAfter     time.Duration
 	Progress, Stop bool
+	Conflict       bool // a database's, which a translation may have hidden
 
 	deferred Deferral // what a translation has lost
 }
@@ -67,8 +68,17 @@ type GaveUp struct {
 
 	// Interrupted says that the loop was cancelled, and had not found Err permanent.
 	Interrupted bool
+
+	// OutcomeUnknown says that some attempt may have taken effect, whatever Err says.
+	OutcomeUnknown bool
 }
 
-// AsGaveUp reads err if it is a *retry.Error. The root package sets it, once:
-// that type cannot be named from here, and a method on it would be public API.
-var AsGaveUp func(err error) (GaveUp, bool)
+// The root package sets these, once: *retry.Error cannot be named from here, and a
+// method on it would be public API.
+var (
+	// AsGaveUp reads err if it is a *retry.Error.
+	AsGaveUp func(err error) (GaveUp, bool)
+
+	// SetUnknown gives a *retry.Error the failure, or nil, whose outcome was unknown.
+	SetUnknown func(gaveUp, failure error)
+)

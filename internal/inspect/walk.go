@@ -3,6 +3,8 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"io/fs"
+	"os"
 
 	"github.com/retry/retry/internal/errtree"
 	"github.com/retry/retry/internal/recognize"
@@ -18,6 +20,8 @@ type place struct {
 	depth        int32 // in joins and inner loops
 	above        recognize.Flags
 	inContextEnd bool
+	afterFailure bool  // in a join, an earlier branch is a failure that may pass
+	inCleanUp    bool  // in a file's error that came after such a failure
 	hidden       uint8 // causes that no Unwrap led to
 }
 
@@ -37,6 +41,9 @@ func (w *walker) walk(err error, at place, r *Marks) (v recognize.Verdict) {
 			if v.RetryAfter = cmp.Or(v.RetryAfter, m.mark.RetryAfter); v.RetryAfter > 0 {
 				at.above |= recognize.HasRetryAfter
 			}
+			if m.mark.Conflict {
+				v.Flags |= recognize.Conflict
+			}
 			return true
 		}
 		if loop, isLoop = AsGaveUp(err); isLoop {
@@ -47,8 +54,11 @@ func (w *walker) walk(err error, at place, r *Marks) (v recognize.Verdict) {
 			r.OutcomeUnknown = r.OutcomeUnknown || errtree.Matches(err, ErrOutcomeUnknown)
 			r.NotReady = r.NotReady || errtree.Matches(err, ErrNotReady)
 			if err == ErrInvalidPolicy {
-				part = part.As(recognize.Permanent)
+				part = part.As(recognize.Invalid)
 			}
+		}
+		if at.inCleanUp = at.inCleanUp || at.afterFailure && isFileError(err); at.inCleanUp {
+			part = part.AnswerOnly()
 		}
 		if part.Has(recognize.HidesCause) {
 			hidesCause = err
@@ -76,6 +86,15 @@ func (w *walker) walk(err error, at place, r *Marks) (v recognize.Verdict) {
 	return v
 }
 
+// isFileError knows what os.Remove, os.Rename and a file's Close return.
+func isFileError(err error) bool {
+	switch err.(type) {
+	case *fs.PathError, *os.LinkError:
+		return true
+	}
+	return false
+}
+
 func (w *walker) isContextEnd(err error) bool {
 	return errtree.Matches(err, context.Canceled) || errtree.Matches(err, context.DeadlineExceeded) || errtree.Same(err, w.cause)
 }
@@ -99,18 +118,18 @@ func (w *walker) walkHiddenCause(err error, at place, r *Marks) recognize.Verdic
 func (w *walker) walkInnerLoop(loop GaveUp, at place, r *Marks) recognize.Verdict {
 	var inner Marks
 	at.depth++
+	at.afterFailure = false // it was that loop's own work, such as an item of a batch, and no clean-up
 	v := w.walk(loop.Err, at, &inner)
+	inner.OutcomeUnknown = inner.OutcomeUnknown || loop.OutcomeUnknown
 	if inner.NotReady {
 		v = v.As(recognize.Transient)
 	}
 	inner.Progress, inner.Stop, inner.NotReady = false, false, false
 	switch {
-	case loop.Deferred != 0 && v.Has(recognize.InDoubt) && inner.Mark == Unknown:
-		inner.Mark = Permanent // the work may have taken effect, so no time is a good one
 	case loop.Deferred != 0 && !inner.NeverAgain():
 		// The mark stops a loop that would not wait long, or it would undo the Throttle.
 		inner.Mark, inner.Deferred = Permanent, max(inner.Deferred, loop.Deferred)
-	case loop.Interrupted && v.Class() == recognize.Permanent && !v.Has(recognize.InDoubt):
+	case loop.Interrupted && v.Class() == recognize.Permanent:
 		v = v.As(recognize.Canceled) // the loop had overruled the table
 	}
 	r.add(&inner)
@@ -127,8 +146,10 @@ func (w *walker) walkJoin(branches []error, at place, r *Marks) (v recognize.Ver
 			one = Marks{}
 			part := w.walk(branch, at, &one)
 			v = v.Beside(part)
+			class := part.Class()
+			at.afterFailure = at.afterFailure || recognize.Transient <= class && class <= recognize.Canceled
 			never = never || one.NeverAgain()
-			unmarkedPermanent = unmarkedPermanent || one.Mark == Unknown && part.Class() == recognize.Permanent
+			unmarkedPermanent = unmarkedPermanent || one.Mark == Unknown && class == recognize.Permanent
 			all.Mark, all.Deferred = max(all.Mark, one.Mark), max(all.Deferred, one.Deferred)
 			all.add(&one)
 		}

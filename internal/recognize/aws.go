@@ -61,11 +61,11 @@ func readAWSV1(err error, above Flags) (v Verdict) {
 // awsCode knows what the SDKs for Go and for Python retry, in general or for one service.
 func awsCode(err error, name string, above Flags) Verdict {
 	switch name {
-	case "TransactionConflictException", "ReplicatedWriteConflictException", "ConditionalRequestConflict", "OperationAborted",
+	case "TransactionConflictException", "ReplicatedWriteConflictException", "RoleModified", "StaleTag",
+		"InsufficientCapacityException", "ModelStreamErrorException",
 		"ExpiredToken", "InvalidToken", // credentials are renewed
-		"RequestExpired", "RequestTimeTooSkewed", // so is a signature
-		"InvalidIdentityToken", // STS could not fetch the provider's keys
-		"BadDigest":            // the body was damaged on its way
+		"RequestExpired",       // so is a signature
+		"InvalidIdentityToken": // STS could not fetch the provider's keys
 		return code(Transient)
 	case "ExpiredTokenException":
 		// With a type of its own it is about a token in the request, and not about the credentials.
@@ -89,7 +89,9 @@ func awsCommonClass(name string) Class {
 	case "TooManyRequests", "TooManyRequestsException", "ProvisionedThroughputExceededException", "TransactionInProgressException",
 		"RequestLimitExceeded", "BandwidthLimitExceeded", "LimitExceededException", "SlowDown", "PriorRequestNotComplete":
 		return Overloaded
-	case "RequestTimeout", "RequestTimeoutException", "IDPCommunicationError":
+	case "RequestTimeout", "RequestTimeoutException", "IDPCommunicationError", "ConditionalRequestConflict", "OperationAborted",
+		"RequestTimeTooSkewed", // the next request is signed afresh
+		"BadDigest":            // the body was damaged on its way
 		return Transient
 	}
 	if strings.Contains(strings.ToLower(name), "throttl") {

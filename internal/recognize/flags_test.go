@@ -55,7 +55,7 @@ func TestFactsBesideTheClass(t *testing.T) {
 			[]error{statusError(404), rpc("Unauthenticated", ""), stateError("23505"), reply(550)},
 		},
 		"a cancellation": {
-			func(f *inspect.Info) bool { return f.Canceled },
+			func(f *inspect.Info) bool { return f.Blameless },
 			[]error{context.Canceled, rpc("Canceled", ""), codedError[string]{code: "canceled"}, origError{context.Canceled}},
 			[]error{reset, rpc("Code(499)", ""), inField(context.Canceled)},
 		},

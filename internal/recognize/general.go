@@ -78,15 +78,17 @@ func anyStatus(t errorType) reader {
 		return (name == "StatusCode" || name == "HTTPStatusCode") && reflect.Zero(t).CanInt()
 	})
 	vagueField := t.findField(func(name string, t reflect.Type) bool { return name == "Status" && reflect.Zero(t).CanInt() })
-	responseFields := t.findFields(func(_ string, t reflect.Type) bool {
-		return t.Kind() == reflect.Pointer && describe(t).is("net/http", "Response")
-	})
+	responseFields := t.findFields(func(_ string, t reflect.Type) bool { return isResponse(describe(t)) })
 	if statusField == nil && vagueField == nil && responseFields == nil && !implements[httpStatusCoder](t) && !implements[statusCoder](t) {
 		return nil
 	}
 	headerField := t.findField(func(name string, t reflect.Type) bool {
 		return (name == "Header" || name == "Headers") && t.AssignableTo(reflect.TypeFor[header]())
 	})
+	status := status
+	if namedForRateLimit(t.name) {
+		status = rateLimitStatus
+	}
 	return func(err error, _ Flags) Verdict {
 		var response reflect.Value // of several, the first that failed
 		for _, path := range responseFields {
@@ -114,12 +116,39 @@ func anyStatus(t errorType) reader {
 	}
 }
 
+// isResponse knows *http.Response, and the structs that SDKs keep in its place.
+func isResponse(t errorType) bool {
+	return t.findField(func(name string, t reflect.Type) bool { return name == "StatusCode" && reflect.Zero(t).CanInt() }) != nil &&
+		t.findField(func(name string, t reflect.Type) bool {
+			return name == "Header" && t.AssignableTo(reflect.TypeFor[header]())
+		}) != nil
+}
+
+// namedForRateLimit knows names such as RateLimitError and ErrRateLimited, but not RateLimitConfigError.
+func namedForRateLimit(typeName string) bool {
+	_, rest, found := strings.Cut(strings.ToLower(typeName), "ratelimit")
+	for _, word := range [...]string{"ed", "exceeded", "reached", "exception", "error", "err"} {
+		rest = strings.TrimPrefix(rest, word)
+	}
+	return found && rest == ""
+}
+
+// rateLimitStatus is status for a type with such a name, whose 403 needs no header to
+// show what it is. go-github makes one up, without a request, while its quota is spent.
+func rateLimitStatus(rank answer, statusCode int, h header) Verdict {
+	if statusCode == 403 {
+		statusCode = 429
+	}
+	return status(rank, statusCode, h)
+}
+
 // wellKnownCode serves the many clients of AWS's protocols and of the LLMs' APIs, and of their imitators.
 func wellKnownCode(t errorType) reader {
 	codeField, typeField := t.fieldNamed("Code"), t.fieldNamed("Type")
 	if codeField == nil && typeField == nil && !implements[errorCoder](t) && !implements[stringCoder](t) {
 		return nil
 	}
+	likeS3 := t.fieldNamed("BucketName") != nil || t.fieldNamed("HostID") != nil
 	return func(err error, above Flags) Verdict {
 		inField, fromMethod := stringOf(codeField.in(err)), ""
 		switch e := err.(type) {
@@ -128,16 +157,21 @@ func wellKnownCode(t errorType) reader {
 		case stringCoder:
 			fromMethod = e.Code()
 		}
+		if likeS3 && inField != "" { // from anybody else, InvalidToken is a wrong password
+			return awsCode(err, inField, above)
+		}
 		class := max(awsCommonClass(inField), awsCommonClass(fromMethod))
-		if class == Unknown && above&retriedStatus == 0 && (isConcurrentModification(inField) || isConcurrentModification(fromMethod)) {
+		if class == Unknown && above&retriedStatus == 0 && (mayPass(inField, above) || mayPass(fromMethod, above)) {
 			class = Transient
 		}
 		return limitIfOverloaded(rankAWSStyleCode, class).Over(llmVerdict(above, inField, fromMethod, stringOf(typeField.in(err))))
 	}
 }
 
-func isConcurrentModification(name string) bool {
-	return strings.HasPrefix(name, "ConcurrentModification")
+// mayPass knows AWS's codes for a conflict, and for credentials that a client renews by
+// itself. S3 sends that one under a 400. Under a 401 it is some other API's refusal.
+func mayPass(name string, seen Flags) bool {
+	return strings.HasPrefix(name, "ConcurrentModification") || name == "ExpiredToken" && seen&badRequest != 0
 }
 
 func grpcStyleCode(t errorType) reader {

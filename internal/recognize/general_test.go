@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/inspect"
+	"github.com/retry/retry/internal/recognize"
 	"github.com/retry/retry/retryhttp"
 )
 
@@ -197,5 +199,51 @@ func TestGeneralRules(t *testing.T) {
 		class := retry.Classify(tt.err)
 		assert.Zero(t, errorCalls, "%s: Error was called", name)
 		assert.Equal(t, fmt.Sprint(tt.class, tt.hint), fmt.Sprint(class, hint), name)
+	}
+}
+
+type (
+	AbuseRateLimitError  struct{ responseError }
+	ErrRateLimited       struct{ apiError }
+	RateLimitConfigError struct{ apiError }
+
+	sdkResponse struct {
+		Header     http.Header
+		StatusCode int
+	}
+	nestedError[T any] struct {
+		stranger
+		HTTPStatusCode int
+		Last           T
+	}
+	s3Error struct {
+		apiError
+		BucketName string
+	}
+)
+
+func TestConventionsAndTheirLookAlikes(t *testing.T) {
+	invited := http.Header{"Stripe-Should-Retry": {"true"}}
+	for name, tt := range map[string]struct {
+		err  error
+		want retry.Class
+	}{
+		"named for a rate limit":    {&AbuseRateLimitError{responseError{Raw: &http.Response{StatusCode: 403}}}, retry.ClassOverloaded},
+		"likewise":                  {ErrRateLimited{apiError{StatusCode: 403}}, retry.ClassOverloaded},
+		"but with another status":   {ErrRateLimited{apiError{StatusCode: 401}}, retry.ClassPermanent},
+		"named for something else":  {RateLimitConfigError{apiError{StatusCode: 403}}, retry.ClassPermanent},
+		"a response of its own":     {nestedError[*sdkResponse]{HTTPStatusCode: 409, Last: &sdkResponse{invited, 409}}, retry.ClassTransient},
+		"one by value":              {nestedError[sdkResponse]{HTTPStatusCode: 409, Last: sdkResponse{invited, 409}}, retry.ClassTransient},
+		"none":                      {nestedError[*sdkResponse]{HTTPStatusCode: 409}, retry.ClassPermanent},
+		"the headers of a request":  {nestedError[*http.Request]{HTTPStatusCode: 409, Last: &http.Request{Header: invited}}, retry.ClassPermanent},
+		"S3's expired token":        {apiError{StatusCode: 400, Code: "ExpiredToken"}, retry.ClassTransient},
+		"another API's":             {apiError{StatusCode: 401, Code: "ExpiredToken"}, retry.ClassPermanent},
+		"S3's conflict":             {apiError{StatusCode: 409, Code: "OperationAborted"}, retry.ClassTransient},
+		"S3's invalid token":        {s3Error{apiError: apiError{StatusCode: 400, Code: "InvalidToken"}}, retry.ClassTransient},
+		"another API's invalid one": {apiError{StatusCode: 400, Code: "InvalidToken"}, retry.ClassPermanent},
+		"S3's refusal":              {s3Error{apiError: apiError{StatusCode: 403, Code: "SignatureDoesNotMatch"}}, retry.ClassPermanent},
+	} {
+		assert.Equal(t, tt.want, retry.Classify(tt.err), name)
+		assert.Equal(t, tt.want == retry.ClassOverloaded, inspect.Of(tt.err).Has(recognize.RateLimit), name)
 	}
 }

@@ -33,8 +33,5 @@ func (v Verdict) NeverPermanent() Verdict {
 	if class := v.Class(); class != Unknown && class < Canceled {
 		return v
 	}
-	if v.Has(InDoubt) { // with its class gone, only this keeps it from being repeated
-		v.Flags |= OutcomeUnknown
-	}
 	return Verdict{RetryAfter: v.RetryAfter, Flags: v.Flags & (OutcomeUnknown | DoNotRetry)}
 }

@@ -86,10 +86,10 @@ func TestWriteThatMayHaveTakenEffect(t *testing.T) {
 		"in a field":                 {inField(fmt.Errorf("%w: %w", retry.ErrOutcomeUnknown, fs.ErrNotExist)), retry.Policy{}, 1, true},
 		"a state in a field":         {inField(stateError("40003")), retry.Policy{}, 1, true},
 		"a state":                    {stateError("08007"), retry.Policy{}, 1, true},
-		"a state, even if safe":      {stateError("40003"), retry.Policy{RetryOutcomeUnknown: true}, 1, true},
-		"a state and a classifier":   {stateError("40003"), retry.Policy{Classify: overrule}, 2, true},
-		"a state and a mark":         {retry.Transient(stateError("40003")), retry.Policy{}, 2, true},
-		"a state from an inner loop": {&retry.Error{Reason: retry.ReasonPermanent, Err: stateError("40003")}, retry.Policy{Classify: overrule}, 2, true},
+		"a state, even if safe":      {stateError("40003"), retry.Policy{RetryOutcomeUnknown: true}, 2, true},
+		"a state and a classifier":   {stateError("40003"), retry.Policy{Classify: overrule}, 1, true},
+		"a state and a mark":         {retry.Transient(stateError("40003")), retry.Policy{}, 1, true},
+		"a state from an inner loop": {&retry.Error{Reason: retry.ReasonPermanent, Err: stateError("40003")}, retry.Policy{Classify: overrule}, 1, true},
 		"another state":              {stateError("40001"), retry.Policy{}, 2, false},
 	} {
 		attempts := 0

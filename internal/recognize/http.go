@@ -18,43 +18,32 @@ func status(rank answer, statusCode int, h header) Verdict {
 		return Verdict{}
 	}
 	class, flags := statusClass(statusCode), failedStatus
-	should, told := retryafter.ShouldRetry(h)
-	limited := len(h) > 0 && retryafter.Limited(h)
+	advice := retryafter.Read(h, time.Now)
 	switch {
-	case limited && (statusCode == 403 || statusCode == 413):
+	case advice.Limited && (statusCode == 403 || statusCode == 413):
 		class = Overloaded
-	case should && (class == Unknown || class == Permanent),
-		limited && statusCode == 409 && !told && hasRetryAfter(h):
+	case advice.Invited && (class == Unknown || class == Permanent),
+		statusCode == 409 && advice.Limited && advice.Explicit && !advice.Forbidden: // a real conflict can use up the last of a quota
 		class = Transient
 	}
 
 	if class != Permanent {
 		flags |= retriedStatus
 	}
-	if limited || should {
+	if advice.Limited || advice.Invited {
 		flags |= HasRetryAfter
 	}
 	if statusCode >= 500 {
 		flags |= serverStatus
+	} else if statusCode == 400 {
+		flags |= badRequest
 	}
-	if told && !should {
+	if advice.Forbidden {
 		flags |= DoNotRetry
 	} else if class == Overloaded && statusCode < 500 {
 		flags |= RateLimit
 	}
-	return ranked(rank, class).with(flags).after(headerWait(h))
-}
-
-// hasRetryAfter leaves out the headers about a quota: a real conflict can use up the last of one.
-func hasRetryAfter(h header) bool {
-	return len(h["Retry-After"])+len(h["Retry-After-Ms"])+len(h["X-Ms-Retry-After-Ms"]) > 0
-}
-
-func headerWait(h header) time.Duration {
-	if len(h) == 0 {
-		return 0 // spare the clock
-	}
-	return retryafter.Wait(h, time.Now())
+	return ranked(rank, class).with(flags).after(advice.Wait)
 }
 
 func statusClass(statusCode int) Class {

@@ -1,6 +1,9 @@
 package recognize
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 func kubernetesType(t errorType) reader {
 	if !t.is("k8s.io/apimachinery/pkg/api/errors", "StatusError") {
@@ -10,6 +13,9 @@ func kubernetesType(t errorType) reader {
 		s := fieldOf(err, "ErrStatus")
 		statusCode, seconds := intOf(field(s, "Code")), intOf(field(s, "Details", "RetryAfterSeconds"))
 		class := kubernetesClass(stringOf(field(s, "Reason")), statusCode)
+		if statusCode == 403 && strings.HasSuffix(stringOf(field(s, "Message")), "forbidden: not yet ready to handle request") {
+			class = Transient // from an admission plug-in, while the server starts
+		}
 		v := status(rankStatus, statusCode, nil)
 		if seconds > 0 && (class == Permanent || class == Unknown && v.Class() == Permanent) {
 			class = Transient // the server expects a retry, as when a generated name was taken

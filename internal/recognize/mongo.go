@@ -46,7 +46,7 @@ func readMongo(err error, _ Flags) Verdict {
 		return v.with(OutcomeUnknown)
 	}
 	if e.HasErrorLabel("TransientTransactionError") {
-		return v.with(notCommitted)
+		return v.with(notCommitted | Conflict)
 	}
 	return v
 }

@@ -43,9 +43,11 @@ func readMySQL(err error, msg string, _ Flags) Verdict {
 func mysqlVerdict(number uint64, state, words string) Verdict {
 	switch {
 	case mysqlConflict(number):
-		return code(Transient).with(notCommitted)
+		return code(Transient).with(notCommitted | Conflict)
+	case number == 1047: // a Galera node that is not ready; older ones say "Unknown command"
+		return code(Transient).with(commitInDoubt | badConnection)
 	case number == 1836, number == 1290 && (strings.Contains(words, "read-only") || strings.Contains(words, "read_only")):
-		return code(Transient).with(notCommitted | readOnly)
+		return code(Transient).with(notCommitted | readOnly | badConnection)
 	case number == 1305 && strings.HasPrefix(words, "SAVEPOINT "): // a deadlock takes the savepoints with it
 		return ranked(rankFollowUp, Permanent).with(stateFlags(state))
 	case number == 4031 && strings.HasPrefix(words, "The client was disconnected"): // MariaDB has another 4031

@@ -1,6 +1,11 @@
 package recognize
 
-import "strings"
+import (
+	"strings"
+	"time"
+
+	"github.com/retry/retry/internal/retryafter"
+)
 
 func oauth2Type(t errorType) reader {
 	if t.name == "RetrieveError" && t.under("golang.org/x/oauth2") || t.is("cloud.google.com/go/auth", "Error") {
@@ -27,7 +32,7 @@ func readOAuth2(err error, _ Flags) Verdict {
 		}
 	}
 	// Some servers send their error under a 200, so the wait does not depend on the status.
-	return limitIfOverloaded(rankCode, class).after(headerWait(h)).Over(v)
+	return limitIfOverloaded(rankCode, class).after(retryafter.Read(h, time.Now).Wait).Over(v)
 }
 
 // oauth2Refused reports whether the first code in the text of an error is permanent. One inside a URL does not count.

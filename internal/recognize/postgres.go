@@ -37,12 +37,14 @@ func postgresSpecialCase(err error, state string) (v Verdict, special bool) {
 	case "0A000":
 		// lib/pq begins with READ WRITE, so this is all that it hears from a standby.
 		if serverMessage(err) == "cannot set transaction read-write mode during recovery" {
-			return code(Transient).with(readOnly), true
+			return code(Transient).with(readOnly | badConnection), true
 		}
-		// The schema changed under a prepared statement, which pgx then prepares afresh.
-		stale := stringOf(fieldOf(err, "Routine")) == "RevalidateCachedQuery" || // whatever the server's language
-			serverMessage(err) == "cached plan must not change result type"
-		return code(Transient), stale
+		// The routines hold whatever the server's language.
+		routine, msg := stringOf(fieldOf(err, "Routine")), serverMessage(err)
+		standby := routine == "GetSerializableTransactionSnapshot" || msg == "cannot use serializable mode in a hot standby"
+		// The schema changed under a prepared statement. pgx then prepares it afresh, but lib/pq does not.
+		stale := routine == "RevalidateCachedQuery" || msg == "cached plan must not change result type"
+		return code(Transient).with(badConnection), standby || stale
 	case "28000":
 		return ranked(rankFollowUp, Permanent), refusedForLackOfTLS(serverMessage(err))
 	case "08P01":

@@ -25,8 +25,6 @@ func stateVerdict(state string) Verdict { return code(stateClass(state)).with(st
 
 func stateClass(state string) Class {
 	switch state {
-	case "40003", "08007": // the server itself does not know whether the work took effect
-		return Permanent
 	case "P0001", "P0002", "P0003", "P0004": // a trigger or a procedure has refused; MySQL has class 45 for that
 		return Permanent
 	case "42P05": // behind a pooler, the name of a prepared statement is taken on some connections only
@@ -35,6 +33,7 @@ func stateClass(state string) Class {
 		"57P05", "25P03", "25P04": // the server ended a session or transaction that lasted too long
 		return Dropped
 	case "40001", "40P01", "55P03", "57P03", "08001", "08004",
+		"40003", "08007", // but see stateFlags
 		"25006": // read-only, as after a failover
 		return Transient
 	}
@@ -47,21 +46,25 @@ func stateClass(state string) Class {
 	return Unknown
 }
 
+// stateFlags lists the states that prove that a COMMIT has failed. Any other may not:
+// OceanBase, for one, says "result is unknown" under 25000.
 func stateFlags(state string) Flags {
 	switch state {
-	case "40003", "08007":
-		return commitInDoubt | InDoubt
+	case "40003", "08007": // the server itself does not know whether the work took effect
+		return OutcomeUnknown
+	case "40001", "40P01", "55P03":
+		return notCommitted | Conflict
 	case "25006":
-		return notCommitted | readOnly
+		return notCommitted | readOnly | badConnection
+	case "25P02", "25P03", "25P04": // the transaction was aborted, or lasted too long
+		return notCommitted
 	}
 	switch stateGroup(state) {
-	case "", "08", // the connection failed
-		"57", "70", // the session was interrupted, perhaps after the commit
-		"58", "XX", // the server failed, perhaps while it wrote its log
-		"HY": // MySQL's "any other error"
-		return commitInDoubt
+	case "21", "22", "23", "27", "42", "44", "45", "P0", // a deferred constraint or trigger has refused
+		"40": // transaction rollback
+		return notCommitted
 	}
-	return notCommitted
+	return commitInDoubt
 }
 
 // stateGroup returns what the SQL standard calls the class of a state, and ""

@@ -28,7 +28,7 @@ func sqliteVerdict(err error, extended int) Verdict {
 	}
 	switch extended & 0xff { // the primary code
 	case 5, 6: // BUSY, LOCKED
-		return code(Transient).with(notCommitted | leftOpen)
+		return code(Transient).with(notCommitted | leftOpen | Conflict)
 	case 19: // CONSTRAINT; at COMMIT, a deferred one
 		return code(Permanent).with(notCommitted | leftOpen)
 	case 1: // ERROR

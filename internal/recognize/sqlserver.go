@@ -26,7 +26,7 @@ func sqlServerVerdict(number int) Verdict {
 	switch number {
 	case 1205, 3960, // a deadlock, a conflict under snapshot isolation
 		41301, 41302, 41305, 41325: // conflicts in memory-optimized tables
-		return code(Transient).with(notCommitted)
+		return code(Transient).with(notCommitted | Conflict)
 	case 1222, // a lock timed out
 		4060, 4221, // the database or its replica is not open yet
 		40143, 40197, 40540, 40613: // Azure is moving the database

@@ -29,6 +29,9 @@ func rolledBack(w *errtree.Walker, err error, depth int) bool {
 // ReadOnly reports whether some part of err says that the database takes no writes.
 func ReadOnly(err error) bool { return flagged(err, readOnly) }
 
+// BadConnection reports whether some part of err says that only another connection can do better.
+func BadConnection(err error) bool { return flagged(err, badConnection) }
+
 // LeftOpen reports whether an error from COMMIT may have left the transaction open.
 func LeftOpen(err error) bool { return flagged(err, leftOpen) }
 

@@ -11,8 +11,9 @@ func vendorCode(name string, seen Flags) Verdict {
 	case containsAny(name, "throttl", "ratelimit", "rateexceeded", "concurrentlimit"):
 		return code(Overloaded).with(RateLimit)
 	case seen&retriedStatus != 0: // which may say more
-	case strings.HasPrefix(name, "retryable"),
-		containsAny(name, "concurrent", "inprogress", "notready", "temporar", "unavailable", "beingdeleted"):
+	case strings.Contains(name, "retryable") && !containsAny(name, "nonretryable", "notretryable", "unretryable"),
+		containsAny(name, "concurrent", "toomanyupdates", "optimisticlock", "inprogress", "notready", "resuming", "finalizing",
+			"propagationdelay", "inmaintenance", "temporar", "unavailable", "beingdeleted"):
 		return code(Transient)
 	}
 	return Verdict{}

@@ -2,7 +2,7 @@ package recognize
 
 import "time"
 
-// Class is retry.Class with one more value. The values rise with their gravity,
+// Class is retry.Class with two more values. The values rise with their gravity,
 // so max settles a disagreement.
 type Class int
 
@@ -13,6 +13,7 @@ const (
 	Dropped
 	Overloaded
 	Canceled // permanent to a loop, but no fault of the work
+	Invalid  // likewise: the policy of an inner loop is
 	Permanent
 )
 
@@ -63,7 +64,7 @@ type Flags uint32
 // The flags.
 const (
 	OutcomeUnknown Flags = 1 << iota // the work may have taken effect
-	InDoubt                          // the server says so itself, and the class is Permanent; unlike OutcomeUnknown, a classifier may overrule that
+	Conflict                         // it lost against another transaction, which may have rolled back its own
 	Dial                             // no connection was made
 	Timeout                          // time ran out
 	Transport                        // TLS, a proxy or the client itself failed the request, so the service gave no answer
@@ -77,10 +78,12 @@ const (
 	notCommitted  // as the answer to COMMIT, it proves that nothing was committed
 	commitInDoubt // it is an answer from a database that proves no such thing
 	leftOpen      // as the answer to COMMIT, it may have left the transaction open
-	readOnly      // the database takes no writes
+	readOnly      // the statement writes, and the database or the transaction does not allow that
+	badConnection // no retry on this connection to the database can work
 	failedStatus  // there is an HTTP status of 400 or more, with a class or without
 	retriedStatus // that status is not Permanent
 	serverStatus  // that status is 500 or more
+	badRequest    // that status is 400
 	retryable     // the error says of itself that a retry may help
 	besideFailure // a branch of a join is a failure from which another may follow; see rankFollowUp
 	httpRequest   // what it wraps came from an HTTP transport
@@ -147,6 +150,12 @@ func (v Verdict) Class() Class {
 // As returns v with the given class, whatever the evidence.
 func (v Verdict) As(class Class) Verdict {
 	v.cause, v.answer = uint8(class), 0
+	return v
+}
+
+// AnswerOnly returns v without what happened on this side, such as a missing file.
+func (v Verdict) AnswerOnly() Verdict {
+	v.cause = 0
 	return v
 }
 

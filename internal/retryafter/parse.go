@@ -9,6 +9,9 @@ import (
 
 // values splits the lines of a header, each of which a proxy may have folded from several.
 func values(lines []string) (all []string) {
+	if len(lines) == 1 && !strings.Contains(lines[0], ",") {
+		return lines
+	}
 	for _, line := range lines {
 		for line != "" {
 			var value string
@@ -68,4 +71,22 @@ func parseDate(value string) (time.Time, bool) {
 		}
 	}
 	return time.Time{}, false
+}
+
+// parseDuration reads Go's form, such as 6m0s, and hh:mm:ss.
+func parseDuration(value string) (time.Duration, bool) {
+	if parts := strings.SplitN(value, ":", 4); len(parts) == 3 && isDigits(parts[0]) && isDigits(parts[1]) {
+		value = parts[0] + "h" + parts[1] + "m" + parts[2] + "s"
+	}
+	wait, err := time.ParseDuration(value)
+	return wait, err == nil && isDigits(value[:1])
+}
+
+// parseTimestamp reads RFC 3339, with seconds or without.
+func parseTimestamp(value string) (time.Time, bool) {
+	at, err := time.Parse(time.RFC3339, value)
+	if err != nil {
+		at, err = time.Parse("2006-01-02T15:04Z07:00", value)
+	}
+	return at, err == nil
 }

@@ -1,59 +1,79 @@
 package retryafter
 
 import (
-	"slices"
 	"strings"
-	"time"
 )
 
-// otherQuotas reads the IETF's RateLimit header, and every pair of rate-limit headers
-// whose names differ only in Remaining and Reset. Each vendor has its own:
+// addIfQuota reads a pair of rate-limit headers whose names differ only in Remaining
+// and Reset, if name is the first of one. Each vendor has its own:
 //
 //	X-Rate-Limit-Remaining                X-Rate-Limit-Reset
 //	X-Ratelimit-Remaining-Requests        X-Ratelimit-Reset-Requests
 //	Anthropic-Ratelimit-Tokens-Remaining  Anthropic-Ratelimit-Tokens-Reset
 //	X-Ratelimit-Remaining                 X-Ratelimit-Reset-After, X-Ratelimit-Retry-After
-func (r *reading) otherQuotas(h map[string][]string) bool {
-	for name, remaining := range h {
-		before, after, ok := strings.Cut(name, "Remaining")
-		if ok && (strings.Contains(name, "Ratelimit") || strings.Contains(name, "Rate-Limit")) {
-			for _, word := range [...]string{"Reset", "Reset-After", "Retry-After"} {
-				r.addQuota(remaining, h[before+word+after])
-			}
+//	X-Ms-User-Quota-Remaining             X-Ms-User-Quota-Resets-After
+func (r *reading) addIfQuota(name string, remaining []string) {
+	before, after, ok := strings.Cut(name, "Remaining")
+	if !ok || !strings.Contains(name, "Ratelimit") && !strings.Contains(name, "Rate-Limit") && !strings.Contains(name, "Quota") {
+		return
+	}
+	if !r.count(remaining) {
+		return
+	}
+	for _, word := range [...]string{"Reset", "Reset-After", "Resets-After", "Retry-After"} {
+		reset, from := before+word+after, otherQuota
+		switch reset {
+		case "Ratelimit-Reset":
+			from = rateLimitReset
+		case "X-Ratelimit-Reset":
+			from = xRateLimitReset
 		}
+		r.addReset(from, remaining, r.header[reset])
 	}
-	for _, line := range h["Ratelimit"] {
-		r.addRateLimit(line)
-	}
-	return r.found
 }
 
-// addQuota reads the reset header, if the remaining one says that a quota is used up.
-func (r *reading) addQuota(remaining, reset []string) bool {
-	if len(remaining) == 0 || len(reset) == 0 {
-		return r.found
+// count notes what is left of the quotas in a header, and reports whether one is used up.
+func (r *reading) count(remaining []string) (usedUp bool) {
+	for _, value := range values(remaining) {
+		n, ok := parseNumber(value)
+		usedUp, r.someLeft = usedUp || ok && n == 0, r.someLeft || n > 0
+	}
+	r.usedUp = r.usedUp || usedUp
+	return usedUp
+}
+
+// addReset reads the reset header of a quota that is used up.
+func (r *reading) addReset(from source, remaining, reset []string) {
+	if len(reset) == 0 {
+		return
 	}
 	counts, resets := values(remaining), values(reset)
 	if len(remaining) > 1 || len(counts) != len(resets) {
-		return slices.ContainsFunc(counts, isZero) && r.add(reset, readReset) || r.found
+		r.add(from, reset)
+		return
 	}
 	// "0, 900" and "1, 86400" are two quotas, and only the first is worth waiting for.
-	for i, count := range counts {
-		if isZero(count) {
-			r.add(resets[i:i+1], readReset)
+	for i := range counts {
+		if r.count(counts[i : i+1]) {
+			r.add(from, resets[i:i+1])
 		}
 	}
-	return r.found
 }
 
-// addRateLimit reads a line of draft-ietf-httpapi-ratelimit-headers, which is
+// addRateLimit reads the header of draft-ietf-httpapi-ratelimit-headers, which is
 // `"name";r=0;t=30` for each quota, and in draft 7 was `limit=9, remaining=0, reset=30`.
-func (r *reading) addRateLimit(line string) {
-	line = withoutStrings(line)
-	for quota := range strings.SplitSeq(line, ",") {
-		r.addQuota(parameter(quota, ";", "r"), parameter(quota, ";", "t"))
+func (r *reading) addRateLimit(lines []string) {
+	for _, line := range lines {
+		line = withoutStrings(line)
+		for quota := range strings.SplitSeq(line, ",") {
+			if r.count(parameter(quota, ";", "r")) {
+				r.add(otherQuota, parameter(quota, ";", "t"))
+			}
+		}
+		if r.count(parameter(line, ",", "remaining")) {
+			r.add(otherQuota, parameter(line, ",", "reset"))
+		}
 	}
-	r.addQuota(parameter(line, ",", "remaining"), parameter(line, ",", "reset"))
 }
 
 // parameter returns the value of the first key=value in list that has this key, or nil.
@@ -80,34 +100,4 @@ func withoutStrings(line string) string {
 		}
 	}
 	return kept.String()
-}
-
-func isZero(value string) bool {
-	n, ok := parseNumber(value)
-	return ok && n == 0
-}
-
-// readReset reads a number, a duration such as 6m0s, or a date, also in RFC 3339.
-// It tells by its size whether a number is seconds from now, or seconds or
-// milliseconds since 1970: servers send all three under one name.
-func readReset(value string, now time.Time) (time.Duration, bool) {
-	const year2001 = 1e9 // in seconds since 1970; as a wait it would be 31 years
-	switch n, ok := parseNumber(value); {
-	case n >= year2001*1000:
-		return duration(n-float64(now.UnixMilli()), time.Millisecond), true
-	case n >= year2001:
-		return duration(n*1000-float64(now.UnixMilli()), time.Millisecond), true
-	case ok:
-		return duration(n, time.Second), true
-	}
-	value = strings.TrimSpace(value)
-	if wait, err := time.ParseDuration(value); err == nil {
-		return wait, isDigits(value[:1])
-	}
-	for _, layout := range [...]string{time.RFC3339, "2006-01-02T15:04Z07:00"} {
-		if at, err := time.Parse(layout, value); err == nil {
-			return at.Sub(now), true
-		}
-	}
-	return readRetryAfter(value, now)
 }

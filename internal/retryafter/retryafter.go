@@ -13,97 +13,145 @@ import (
 // long for a request path, yet lets a patient policy come back.
 const DoNotRetry = 5 * time.Minute
 
-// Wait returns how long the server asks a client to stay away, or 0. The first
-// of these that can be read counts:
-//
-//  1. Retry-After-Ms or X-Ms-Retry-After-Ms;
-//  2. Retry-After;
-//  3. RateLimit-Reset, and then X-RateLimit-Reset, if its -Remaining header is 0;
-//  4. the longest wait for any other quota that is used up: see otherQuotas.
-//
-// "Do not retry" raises the result to DoNotRetry. A point in time counts from
-// the Date header, which cancels the skew between the clocks, or else from now.
-func Wait(h map[string][]string, now time.Time) time.Duration {
-	wait, _ := read(h, now)
-	if retry, ok := ShouldRetry(h); ok && !retry {
-		return max(wait, DoNotRetry)
-	}
-	return wait
+// Advice is all that the headers say.
+type Advice struct {
+	// Wait is how long the server asks a client to stay away. It is at least DoNotRetry if Forbidden.
+	Wait time.Duration
+
+	// Limited says that a wait could be read, even one that has passed. That tells a rate limit
+	// from a refusal under a 403. But Jira sends "Retry-After: 0" with every response,
+	// so no wait, beside a quota that has something left, is no limit.
+	Limited bool
+
+	// Explicit says that the wait is from Retry-After or its kin, and not from a quota.
+	Explicit bool
+
+	// Invited and Forbidden are X-Should-Retry or Stripe-Should-Retry. If they disagree, false wins.
+	Invited, Forbidden bool
 }
 
-// Limited reports whether one of the headers that Wait lists can be read, even
-// if its time has passed. That tells a rate limit from a refusal under a 403 or 413.
-func Limited(h map[string][]string) bool {
-	_, ok := read(h, time.Time{})
-	return ok
-}
+// source is where a wait comes from. The best that can be read counts, and its longest value.
+type source uint8
 
-// ShouldRetry reads X-Should-Retry and Stripe-Should-Retry. If they disagree, false wins.
-func ShouldRetry(h map[string][]string) (value, ok bool) {
-	for _, key := range [...]string{"X-Should-Retry", "Stripe-Should-Retry"} {
-		for _, line := range h[key] {
-			for word := range strings.SplitSeq(line, ",") { // a proxy may fold several lines into one
-				word = strings.TrimSpace(word)
-				if strings.EqualFold(word, "false") {
-					return false, true
-				}
-				ok = ok || strings.EqualFold(word, "true")
+const (
+	nowhere source = iota
+	otherQuota
+	xRateLimitReset
+	rateLimitReset
+	retryAfter
+	msRetryAfterMs
+	retryAfterMs
+)
+
+// Read goes through the headers once. A point in time counts from the Date header,
+// which cancels the skew between the clocks, or else from now.
+func Read(h map[string][]string, now func() time.Time) (a Advice) {
+	r := reading{header: h, now: now}
+	for name, lines := range h {
+		switch name {
+		case "Retry-After-Ms":
+			r.add(retryAfterMs, lines)
+		case "X-Ms-Retry-After-Ms":
+			r.add(msRetryAfterMs, lines)
+		case "Retry-After":
+			r.add(retryAfter, lines)
+		case "Ratelimit":
+			r.addRateLimit(lines)
+		case "X-Should-Retry", "Stripe-Should-Retry":
+			a.addShouldRetry(lines)
+		default:
+			if len(name) >= len("Quota-Remaining") {
+				r.addIfQuota(name, lines)
 			}
 		}
 	}
-	return ok, ok
+	a.Wait, a.Explicit = r.longest, r.source >= retryAfter
+	a.Limited = r.source != nowhere && (r.longest > 0 || r.usedUp || !r.someLeft)
+	if a.Forbidden {
+		a.Wait, a.Invited = max(a.Wait, DoNotRetry), false
+	}
+	return a
 }
 
-func read(h map[string][]string, now time.Time) (time.Duration, bool) {
-	r := reading{dates: h["Date"], now: now}
-	found := r.add(h["Retry-After-Ms"], readMilliseconds) ||
-		r.add(h["X-Ms-Retry-After-Ms"], readMilliseconds) ||
-		r.add(h["Retry-After"], readRetryAfter) ||
-		r.addQuota(h["Ratelimit-Remaining"], h["Ratelimit-Reset"]) ||
-		r.addQuota(h["X-Ratelimit-Remaining"], h["X-Ratelimit-Reset"]) ||
-		r.otherQuotas(h)
-	return r.longest, found
-}
-
-// reading gathers waits. Of several, as when a proxy adds its own, the longest counts.
-type reading struct {
-	dates []string // the Date header, until it has been read
-	now   time.Time
-
-	longest time.Duration
-	found   bool
-}
-
-// add reads each value in the lines of a header, and reports whether r has any wait.
-func (r *reading) add(lines []string, parse func(string, time.Time) (time.Duration, bool)) bool {
+func (a *Advice) addShouldRetry(lines []string) {
 	for _, value := range values(lines) {
-		if wait, ok := parse(value, r.serverTime()); ok {
-			r.longest, r.found = max(r.longest, wait), true
+		value = strings.TrimSpace(value)
+		a.Invited = a.Invited || strings.EqualFold(value, "true")
+		a.Forbidden = a.Forbidden || strings.EqualFold(value, "false")
+	}
+}
+
+// reading gathers waits.
+type reading struct {
+	header map[string][]string
+	now    func() time.Time
+	sent   time.Time // the server's time, once it has been needed
+
+	source           source
+	longest          time.Duration
+	usedUp, someLeft bool // of some quota
+}
+
+// add reads each value in the lines of a header. There may be several, as when a proxy adds its own.
+func (r *reading) add(from source, lines []string) {
+	for _, value := range values(lines) {
+		wait, ok := r.parse(from, strings.TrimSpace(value))
+		if ok && from > r.source {
+			r.source, r.longest = from, 0
+		}
+		if ok && from == r.source {
+			r.longest = max(r.longest, wait)
 		}
 	}
-	return r.found
+}
+
+// parse reads seconds or a date (RFC 9110, section 10.2.3), and what servers send instead.
+func (r *reading) parse(from source, value string) (time.Duration, bool) {
+	n, isNumber := parseNumber(value)
+	switch {
+	case from > retryAfter:
+		return duration(n, time.Millisecond), isNumber
+	case isNumber:
+		return r.secondsOrUnixTime(from, n), true
+	case from < retryAfter:
+		if wait, ok := parseDuration(value); ok {
+			return wait, true
+		}
+		if at, ok := parseTimestamp(value); ok {
+			return at.Sub(r.serverTime()), true
+		}
+	}
+	at, ok := parseDate(value)
+	return at.Sub(r.serverTime()), ok
+}
+
+// secondsOrUnixTime tells whether n is seconds from now, or seconds or milliseconds since
+// 1970: servers send all three under one name. As a point in time it is near the present,
+// which under testing/synctest is the year 2000. Any other large number means "stay away".
+func (r *reading) secondsOrUnixTime(from source, n float64) time.Duration {
+	const year, year2001 = 365 * 24 * 3600, 1e9
+	if n < 10*year {
+		return duration(n, time.Second)
+	}
+	now := float64(r.serverTime().UnixMilli())
+	earliest, latest := now-1000*year, now+10*1000*year
+	if from < retryAfter { // a quota's reset may be stale, but is never decades away
+		earliest = min(earliest, 1000*year2001)
+	}
+	for _, at := range [...]float64{n * 1000, n} {
+		if earliest <= at && at <= latest {
+			return duration(at-now, time.Millisecond)
+		}
+	}
+	return duration(n, time.Second)
 }
 
 func (r *reading) serverTime() time.Time {
-	if len(r.dates) > 0 {
-		if sent, ok := parseDate(r.dates[0]); ok {
-			r.now = sent
-		}
-		r.dates = nil
+	if dates := r.header["Date"]; r.sent.IsZero() && len(dates) > 0 {
+		r.sent, _ = parseDate(dates[0])
 	}
-	return r.now
-}
-
-func readMilliseconds(value string, _ time.Time) (time.Duration, bool) {
-	n, ok := parseNumber(value)
-	return duration(n, time.Millisecond), ok
-}
-
-// readRetryAfter reads seconds or a date (RFC 9110, section 10.2.3).
-func readRetryAfter(value string, now time.Time) (time.Duration, bool) {
-	if n, ok := parseNumber(value); ok {
-		return duration(n, time.Second), true
+	if r.sent.IsZero() {
+		r.sent = r.now()
 	}
-	at, ok := parseDate(value)
-	return at.Sub(now), ok
+	return r.sent
 }

@@ -27,6 +27,17 @@ func headers(text string) http.Header {
 	return h
 }
 
+func waitOf(h http.Header, now time.Time) time.Duration {
+	return retryafter.Read(h, func() time.Time { return now }).Wait
+}
+
+func limited(h http.Header) bool { return retryafter.Read(h, func() time.Time { return now }).Limited }
+
+func shouldRetry(h http.Header) (value, ok bool) {
+	advice := retryafter.Read(h, time.Now)
+	return advice.Invited, advice.Invited || advice.Forbidden
+}
+
 var hints = map[string]struct {
 	wait    time.Duration
 	limited bool
@@ -96,6 +107,28 @@ var hints = map[string]struct {
 	"X-Ratelimit-Remaining-Requests: 5|X-Ratelimit-Reset-Requests: 1h|X-Ratelimit-Remaining-Tokens: 0|X-Ratelimit-Reset-Tokens: 6s": {6 * time.Second, true},
 	"X-Ratelimit-Remaining-Requests: 0|X-Ratelimit-Reset-Requests: 1h|X-Ratelimit-Remaining-Tokens: 0|X-Ratelimit-Reset-Tokens: 6s": {time.Hour, true},
 
+	"Retry-After: 1700000042":    {42 * time.Second, true},
+	"Retry-After: 1700000042500": {42500 * time.Millisecond, true},
+	"Retry-After: 1699999990":    {0, true},
+	"Retry-After: 999999999":     {999999999 * time.Second, true},
+
+	"Retry-After: 946684830|Date: Sat, 01 Jan 2000 00:00:00 GMT":                                   {30 * time.Second, true},
+	"Retry-After: 120|Date: Thu, 01 Jan 1970 00:01:00 GMT":                                         {2 * time.Minute, true},
+	"X-RateLimit-Remaining: 0|X-RateLimit-Reset: 946684830|Date: Sat, 01 Jan 2000 00:00:00 GMT":    {30 * time.Second, true},
+	"X-RateLimit-Remaining: 0|X-RateLimit-Reset: 946684830000|Date: Sat, 01 Jan 2000 00:00:00 GMT": {30 * time.Second, true},
+
+	"x-ms-user-quota-remaining: 0|x-ms-user-quota-resets-after: 00:00:03":   {3 * time.Second, true},
+	"x-ms-user-quota-remaining: 0|x-ms-user-quota-resets-after: 01:02:03.5": {3723500 * time.Millisecond, true},
+	"x-ms-user-quota-remaining: 9|x-ms-user-quota-resets-after: 00:00:03":   {0, false},
+	"x-ms-user-quota-remaining: 0|x-ms-user-quota-resets-after: 00:03":      {0, false},
+	"X-Storage-Quota-Remaining: 0":                                          {0, false},
+
+	"Retry-After: 0|X-RateLimit-Remaining: 4":                                 {0, false},
+	`Retry-After: 0|RateLimit: "default";r=4;t=30`:                            {0, false},
+	"Retry-After: 0|X-RateLimit-Remaining: 0":                                 {0, true},
+	"Retry-After: 0|X-RateLimit-Remaining: 4|X-RateLimit-Remaining-Tokens: 0": {0, true},
+	"Retry-After: 60|X-RateLimit-Remaining: 4":                                {time.Minute, true},
+
 	"X-Should-Retry: false":                  {5 * time.Minute, false},
 	"X-Should-Retry: false|Retry-After: 1":   {5 * time.Minute, true},
 	"X-Should-Retry: false|Retry-After: 600": {10 * time.Minute, true},
@@ -104,10 +137,10 @@ var hints = map[string]struct {
 
 func TestHintsAreReadInOrder(t *testing.T) {
 	for text, want := range hints {
-		assert.Equal(t, want.wait, retryafter.Wait(headers(text), now), text)
-		assert.Equal(t, want.limited, retryafter.Limited(headers(text)), text)
+		assert.Equal(t, want.wait, waitOf(headers(text), now), text)
+		assert.Equal(t, want.limited, limited(headers(text)), text)
 	}
-	assert.Zero(t, retryafter.Wait(nil, now))
+	assert.Zero(t, waitOf(nil, now))
 }
 
 func TestShouldRetry(t *testing.T) {
@@ -120,7 +153,7 @@ func TestShouldRetry(t *testing.T) {
 		"X-Should-Retry: maybe":                           {false, false},
 		"Retry-After: 1":                                  {false, false},
 	} {
-		value, ok := retryafter.ShouldRetry(headers(text))
+		value, ok := shouldRetry(headers(text))
 		assert.Equal(t, want, [2]bool{value, ok}, text)
 	}
 }
@@ -131,10 +164,10 @@ func FuzzHints(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		h := headers(text)
-		wait := retryafter.Wait(h, now)
-		if retry, ok := retryafter.ShouldRetry(h); ok && !retry {
+		wait := waitOf(h, now)
+		if retry, ok := shouldRetry(h); ok && !retry {
 			require.GreaterOrEqual(t, wait, retryafter.DoNotRetry)
-		} else if !retryafter.Limited(h) {
+		} else if !limited(h) {
 			require.Zero(t, wait)
 		}
 		require.GreaterOrEqual(t, wait, time.Duration(0))
@@ -144,7 +177,7 @@ func FuzzHints(f *testing.F) {
 func TestDateIsReadOnceForAllValues(t *testing.T) {
 	allocations := func(date string) float64 {
 		h := http.Header{"Retry-After": slices.Repeat([]string{"1"}, 5000), "Date": {date}}
-		return testing.AllocsPerRun(2, func() { retryafter.Wait(h, now) })
+		return testing.AllocsPerRun(2, func() { waitOf(h, now) })
 	}
 	// Each failure to parse a date copies it into an error.
 	assert.Less(t, allocations(strings.Repeat("x", 10_000)), allocations("Tue, 14 Nov 2023 22:14:00 GMT")+100)
@@ -159,9 +192,9 @@ func FuzzRateLimit(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name string, remaining uint8, seconds uint16) {
 		quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(name)
 		h := http.Header{"Ratelimit": {fmt.Sprintf(`"%s";r=%d;t=%d`, quoted, remaining, seconds)}}
-		require.Equal(t, remaining == 0, retryafter.Limited(h))
+		require.Equal(t, remaining == 0, limited(h))
 		if remaining == 0 {
-			require.Equal(t, time.Duration(seconds)*time.Second, retryafter.Wait(h, now))
+			require.Equal(t, time.Duration(seconds)*time.Second, waitOf(h, now))
 		}
 	})
 }
@@ -173,9 +206,9 @@ func FuzzFoldedRetryAfter(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, seconds uint16, value string) {
 		for _, first := range []string{fmt.Sprint(seconds), now.Add(time.Duration(seconds) * time.Second).UTC().Format(http.TimeFormat)} {
-			apart := retryafter.Wait(http.Header{"Retry-After": {first, value}}, now)
+			apart := waitOf(http.Header{"Retry-After": {first, value}}, now)
 			require.GreaterOrEqual(t, apart, time.Duration(seconds)*time.Second)
-			require.Equal(t, apart, retryafter.Wait(http.Header{"Retry-After": {first + ", " + value}}, now))
+			require.Equal(t, apart, waitOf(http.Header{"Retry-After": {first + ", " + value}}, now))
 		}
 	})
 }
@@ -187,8 +220,8 @@ func FuzzQuotas(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, reset string) {
 		h := http.Header{"X-Ratelimit-Remaining-Tokens": {"0"}, "X-Ratelimit-Reset-Tokens": {reset}}
-		require.GreaterOrEqual(t, retryafter.Wait(h, now), time.Duration(0))
+		require.GreaterOrEqual(t, waitOf(h, now), time.Duration(0))
 		h.Set("X-Ratelimit-Remaining-Tokens", "1")
-		require.False(t, retryafter.Limited(h))
+		require.False(t, limited(h))
 	})
 }

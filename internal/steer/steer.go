@@ -1,4 +1,4 @@
-// Package steer lets retryhttp and retrybatch tell the loop the few things that
+// Package steer lets the module's other packages tell the loop the few things that
 // the public API cannot say, because no user has a need to.
 package steer
 
@@ -24,9 +24,15 @@ type Result struct {
 	// this failure, so that is neither logged nor shown to the hooks for giving up.
 	RetriedElsewhere bool
 
-	// FromInnerLoop says that another loop has ended on Err, and so has used up
-	// any Stop or ErrNotReady in it.
+	// FromInnerLoop says that another loop has ended on Err, and so has used up any Stop
+	// or ErrNotReady in it, and keeps track of an unknown outcome.
 	FromInnerLoop bool
+
+	// EarlierUnknown is a failure of the same work, in an earlier call, whose outcome was unknown.
+	EarlierUnknown error
+
+	// OwnTransaction says that each attempt begins a transaction, and so may follow a conflict.
+	OwnTransaction bool
 
 	// NotStarted says that the attempt called nothing, so Error.Attempts leaves it out.
 	NotStarted bool
@@ -43,6 +49,9 @@ type Result struct {
 }
 
 func (r *Result) Error() string { return fmt.Sprint(r.Err) }
+
+// StillOpen is a success whose result still needs the attempt's context, so that is not cancelled.
+var StillOpen error = new(Result) //nolint:revive,staticcheck // like io.EOF, it is no failure
 
 // Replaying is given, unwrapped, to a loop whose first attempt only reports a failure
 // that has happened already. That is no request, so it must not wait for a Pacer, and

@@ -27,9 +27,9 @@ func (a *Account) Take() bool {
 }
 
 // Enqueue puts a retry in the queue, and returns a channel that says when to Poll
-// again. It returns nil if the retry may go at once.
-func (a *Account) Enqueue(clock deadline.Clock) (wake <-chan struct{}) {
-	if a.waiter = a.Bucket.enqueue(clock); a.waiter == nil {
+// again. It returns nil if the retry may go at once. atFront is for one that had to Leave for a while.
+func (a *Account) Enqueue(clock deadline.Clock, atFront bool) (wake <-chan struct{}) {
+	if a.waiter = a.Bucket.enqueue(clock, atFront); a.waiter == nil {
 		a.admit(withToken, true)
 		return nil
 	}
@@ -81,8 +81,9 @@ func (a *Account) GiveBack() {
 func (a *Account) Settle(outcome Outcome, ran time.Duration) {
 	recycled := false
 	if a.queued {
-		refunded := a.admitted == withToken && a.spent == 0 // by a new episode
-		recycled = a.Bucket.settle(outcome, ran, !refunded)
+		refunded := a.admitted == withToken && a.spent == 0     // by a new episode
+		unproven := a.admitted == asProbe && outcome == Unclear // no ground for making a token
+		recycled = a.Bucket.settle(outcome, ran, !refunded && !unproven)
 	}
 	a.close(recycled)
 }

@@ -36,7 +36,7 @@ func (w *waiter) signal() {
 }
 
 // enqueue returns a place in the queue, or nil for a retry that got a token at once.
-func (b *Bucket) enqueue(clock deadline.Clock) *waiter {
+func (b *Bucket) enqueue(clock deadline.Clock, atFront bool) *waiter {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.takeUnlessOthersWait() {
@@ -45,8 +45,13 @@ func (b *Bucket) enqueue(clock deadline.Clock) *waiter {
 		return nil
 	}
 	w := &waiter{clock: clock, wake: make(chan struct{}, 1)}
-	if w.place = b.queue.PushBack(w); w == b.head() {
-		b.headSince = deadline.Now(clock)
+	if old := b.head(); old == nil || atFront {
+		if old != nil {
+			b.starved = b.timeStarved()
+		}
+		w.place, b.headSince = b.queue.PushFront(w), deadline.Now(clock)
+	} else {
+		w.place = b.queue.PushBack(w)
 	}
 	b.waiting.Add(1)
 	b.serve()

@@ -9,7 +9,8 @@ type Outcome uint8
 const (
 	Failed   Outcome = iota
 	TimedOut         // a failure that shows how long attempts take
-	Worked           // a success, a poll, or a failure that only the caller calls permanent
+	Unclear          // a failure that only the caller calls permanent, which may be an answer or part of an outage
+	Worked           // a success or a poll
 	Final            // a final response such as "not found", which is as good as a success
 )
 
@@ -39,7 +40,7 @@ func (b *Bucket) learn(outcome Outcome, ran time.Duration) {
 		ran = min(ran, 4*mean+10*time.Millisecond) // or one long stream would empty the queue
 		b.latency.Store(int64(mean + (ran-mean)/memory))
 	}
-	if b.queue.Len() > 0 { // good times say nothing of a backlog
+	if b.queue.Len() > 0 && outcome != Unclear { // good times say nothing of a backlog
 		worked := 0.0
 		if outcome >= Worked {
 			worked = 1
@@ -54,7 +55,7 @@ func (b *Bucket) recycles(outcome Outcome) bool {
 	// Successes earn a fraction of a token besides. So if each retry recycled its own,
 	// ever more would run at once, and a backlog would flood the server.
 	room := others < b.burst
-	if outcome >= Worked {
+	if outcome >= Unclear {
 		return room || waiting <= 2*others // a short queue is no backlog
 	}
 	// A backlog with no traffic beside it earns too little to pay for its own bad luck.

@@ -26,7 +26,7 @@ func emptyBucket(t *testing.T) *Bucket {
 
 func queued(t *testing.T, b *Bucket, clock deadline.Clock) *Account {
 	a := &Account{Bucket: b}
-	require.NotNil(t, a.Enqueue(clock))
+	require.NotNil(t, a.Enqueue(clock, false))
 	return a
 }
 
