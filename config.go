@@ -19,10 +19,15 @@ import (
 //	budget: 2s
 //
 // Every key is optional. Durations are strings with a unit, such as "250ms" or
-// "1m 30s", so that no decoder reads 30 as 30 ns. In JSON and TOML, quote "0" too.
-// Most decoders ignore a misspelt key, so turn on their strict mode. Fields may be added.
+// "1m 30s", so that no decoder reads 30 as 30 ns; only 0 needs none. A value has at
+// most 1,000 bytes, steps at most 1,000 elements, and a text for Set or in JSON at most 64 KiB.
+//
+// In JSON, YAML and BurntSushi's TOML, as in Set, maxAttempts, max-attempts and
+// MAX_ATTEMPTS are one key, and an unknown key is an error. So give a Config a key of its
+// own, and do not embed it. go-toml and viper go by the tags alone, and need their strict
+// modes to refuse a misspelt key. Fields may be added.
 type Config struct {
-	// MaxAttempts is 1 or more, or -1 for Unlimited.
+	// MaxAttempts is 1 or more, or -1 or "unlimited" for Unlimited.
 	MaxAttempts *int `json:"max_attempts,omitempty" yaml:"max_attempts,omitempty" toml:"max_attempts,omitempty" mapstructure:"max_attempts,omitempty"`
 
 	// Base, OverloadBase and Factor set up exponential backoff: see Exponential.
@@ -42,7 +47,8 @@ type Config struct {
 	Jitter string `json:"jitter,omitempty" yaml:"jitter,omitempty" toml:"jitter,omitempty" mapstructure:"jitter,omitempty"`
 
 	// These set the Policy's fields of the same names. "0" turns a limit or the
-	// warning off, except that MaxRetryAfter must be more than 0.
+	// warning off, except that MaxRetryAfter must be more than 0. Budget and
+	// AttemptTimeout may also be "unlimited".
 	ResetAfter     string `json:"reset_after,omitempty" yaml:"reset_after,omitempty" toml:"reset_after,omitempty" mapstructure:"reset_after,omitempty"`
 	MaxRetryAfter  string `json:"max_retry_after,omitempty" yaml:"max_retry_after,omitempty" toml:"max_retry_after,omitempty" mapstructure:"max_retry_after,omitempty"`
 	Budget         string `json:"budget,omitempty" yaml:"budget,omitempty" toml:"budget,omitempty" mapstructure:"budget,omitempty"`
@@ -64,140 +70,22 @@ type Config struct {
 //
 // With an error, p comes back unchanged. The error wraps ErrInvalidPolicy, and
 // names each bad key with its value and what is wanted. A zero is refused
-// wherever a Policy would take it for the default.
+// wherever a Policy would take it for the default. So is what cannot mean what it
+// says: a budget too short for the first wait, a base or a step above p's MaxDelay,
+// and steps that p's MaxAttempts would cut off.
 //
 // Each Apply with a ThrottleBurst makes a Throttle of its own, so apply once and
 // share the policy.
 func (c Config) Apply(p Policy) (Policy, error) {
+	if err := c.checkSize(); err != nil {
+		return p, invalid(err)
+	}
 	b := builder{policy: p}
 	b.apply(&c)
 	if err := b.err(); err != nil {
 		return p, err
 	}
 	return b.policy, nil
-}
-
-// Set adds the keys in text to c. The text is like
-//
-//	max_attempts=3,base=100ms
-//	steps=1s/5s/30s,jitter=none
-//
-// A key with no value is unset. Letter case and spaces do not matter, - may stand
-// for _, and an empty text adds nothing. With an error, c is unchanged. Set checks
-// the keys, numbers and booleans; Apply checks the rest.
-//
-// With String and Type, it makes *Config a flag.Value and a pflag.Value.
-func (c *Config) Set(text string) error {
-	next := *c
-	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			if err := next.setItem(item); err != nil {
-				return invalid(err)
-			}
-		}
-	}
-	*c = next
-	return nil
-}
-
-func (c *Config) setItem(item string) error {
-	key, value, ok := strings.Cut(item, "=")
-	if !ok {
-		return fmt.Errorf("%q has no value; want key=value, with commas between keys and slashes between steps", item)
-	}
-	key, value = strings.TrimSpace(key), strings.TrimSpace(value)
-	var known []string
-	for _, s := range c.settings() {
-		if strings.EqualFold(s.key, strings.ReplaceAll(key, "-", "_")) {
-			return s.set(value)
-		}
-		known = append(known, s.key)
-	}
-	return fmt.Errorf("unknown key %q; want one of %s", key, strings.Join(known, ", "))
-}
-
-// String returns the keys that are set, as text that Set reads back.
-func (c *Config) String() string {
-	if c == nil {
-		return ""
-	}
-	var items []string
-	for _, s := range c.settings() {
-		if s.value != "" {
-			items = append(items, s.key+"="+s.value)
-		}
-	}
-	return strings.Join(items, ",")
-}
-
-// Type returns "policy", which pflag shows in a flag's usage.
-func (*Config) Type() string { return "policy" }
-
-// setting is a field of a Config as text, which is empty if the field is unset.
-type setting struct {
-	key, value string
-	set        func(string) error
-}
-
-func (c *Config) settings() []setting {
-	parseFloat := func(s string) (float64, error) { return strconv.ParseFloat(s, 64) }
-	parseBool := func(s string) (bool, error) { return strconv.ParseBool(strings.ToLower(s)) }
-	return []setting{
-		typedSetting("max_attempts", &c.MaxAttempts, strconv.Atoi, "a whole number, which is -1 for no limit"),
-		textSetting("base", &c.Base),
-		textSetting("overload_base", &c.OverloadBase),
-		typedSetting("factor", &c.Factor, parseFloat, "a number"),
-		listSetting("steps", &c.Steps),
-		textSetting("max_delay", &c.MaxDelay),
-		textSetting("jitter", &c.Jitter),
-		textSetting("reset_after", &c.ResetAfter),
-		textSetting("max_retry_after", &c.MaxRetryAfter),
-		textSetting("budget", &c.Budget),
-		textSetting("attempt_timeout", &c.AttemptTimeout),
-		textSetting("warn_after", &c.WarnAfter),
-		textSetting("throttle_wait", &c.ThrottleWait),
-		typedSetting("reconnect_at_once", &c.ReconnectAtOnce, parseBool, "true or false"),
-		typedSetting("throttle_burst", &c.ThrottleBurst, strconv.Atoi, "a whole number"),
-		typedSetting("throttle_ratio", &c.ThrottleRatio, parseFloat, "a number"),
-	}
-}
-
-func textSetting(key string, field *string) setting {
-	return setting{key, *field, func(text string) error {
-		*field = text
-		return nil
-	}}
-}
-
-func listSetting(key string, field *[]string) setting {
-	return setting{key, strings.Join(*field, "/"), func(text string) error {
-		*field = nil
-		if text != "" {
-			for item := range strings.SplitSeq(text, "/") {
-				*field = append(*field, strings.TrimSpace(item))
-			}
-		}
-		return nil
-	}}
-}
-
-func typedSetting[T int | float64 | bool](key string, field **T, parse func(string) (T, error), want string) setting {
-	s := setting{key: key, set: func(text string) error {
-		*field = nil
-		if text == "" {
-			return nil
-		}
-		value, err := parse(text)
-		if err != nil {
-			return fmt.Errorf("%s is %q; want %s", key, text, want)
-		}
-		*field = &value
-		return nil
-	}}
-	if *field != nil {
-		s.value = fmt.Sprint(**field)
-	}
-	return s
 }
 
 // builder lays a Config over a Policy, and collects one message for each mistake.
@@ -220,8 +108,8 @@ func (b *builder) apply(c *Config) {
 	b.applyJitter(c.Jitter)
 	b.setDuration("reset_after", c.ResetAfter, &p.ResetAfter)
 	b.setPositive("max_retry_after", c.MaxRetryAfter, &p.MaxRetryAfter)
-	b.setDuration("budget", c.Budget, &p.Budget)
-	b.setDuration("attempt_timeout", c.AttemptTimeout, &p.AttemptTimeout)
+	b.setLimit("budget", c.Budget, &p.Budget)
+	b.setLimit("attempt_timeout", c.AttemptTimeout, &p.AttemptTimeout)
 	b.setDuration("warn_after", c.WarnAfter, &p.WarnAfter)
 	b.setDuration("throttle_wait", c.ThrottleWait, &p.ThrottleWait)
 	if c.ReconnectAtOnce != nil {
@@ -229,6 +117,10 @@ func (b *builder) apply(c *Config) {
 	}
 	b.applyThrottle(c.ThrottleBurst, c.ThrottleRatio)
 	b.checkCombinations()
+	if b.messages == nil && p.validate() == nil {
+		b.checkNothingIsCutOff(c)
+		b.checkFirstWaitFits(c)
+	}
 }
 
 // exponentialKeys lists those of an Exponential's keys that are set.
@@ -259,7 +151,7 @@ func (b *builder) applyExponential(c *Config) {
 	}
 	if !isExponential && !isSet(c.Base) && len(c.Steps) == 0 {
 		for _, s := range keys {
-			b.addError(s.key, strconv.Quote(s.value), fmt.Sprintf("base as well, since the policy's Backoff is a %T", b.policy.Backoff))
+			b.addError(s.key, quote(s.value), fmt.Sprintf("base as well, since the policy's Backoff is a %T", b.policy.Backoff))
 		}
 	}
 	b.policy.Backoff = e
@@ -275,10 +167,10 @@ func (b *builder) applySteps(c *Config) {
 	}
 	var rivals []string
 	for _, s := range exponentialKeys(c) {
-		rivals = append(rivals, fmt.Sprintf("%s (%q)", s.key, s.value))
+		rivals = append(rivals, fmt.Sprintf("%s (%s)", s.key, quote(s.value)))
 	}
 	if rivals != nil {
-		b.addError("steps", strconv.Quote(strings.Join(c.Steps, "/")), "either that or "+strings.Join(rivals, " and ")+", not both")
+		b.addError("steps", quote(strings.Join(c.Steps, "/")), "either that or "+strings.Join(rivals, " and ")+", not both")
 	}
 	b.policy.Backoff = steps
 }
@@ -297,7 +189,7 @@ func (b *builder) applyJitter(name string) {
 	case "none":
 		b.policy.Jitter = NoJitter()
 	default:
-		b.addError("jitter", strconv.Quote(name), "ranged, full, equal, decorrelated or none")
+		b.addError("jitter", quote(name), "ranged, full, equal, decorrelated or none")
 	}
 }
 
@@ -335,7 +227,42 @@ func (b *builder) checkCombinations() {
 	}
 	spins := p.Backoff != nil && validateBackoff(p.Backoff, 0) == nil && validateBackoff(p.Backoff, p.MaxAttempts) != nil
 	if spins && !b.anyBad("steps") {
-		b.addError("max_attempts", "-1", fmt.Sprintf("a limit, or steps that do not end in 0: waits of %v would spin", p.Backoff))
+		b.addError("max_attempts", "-1", fmt.Sprintf("a limit, or steps that do not end in 0: waits of %.80s would spin", fmt.Sprint(p.Backoff)))
+	}
+}
+
+// checkNothingIsCutOff finds waits in c that limits from the code would overrule in silence.
+func (b *builder) checkNothingIsCutOff(c *Config) {
+	p := &b.policy
+	checkWait := func(key, text string) {
+		if wait, _ := duration.Parse(text); wait > p.MaxDelay && p.MaxDelay > 0 && !isSet(c.MaxDelay) {
+			b.addError(key, quote(text), fmt.Sprintf("max_delay as well, since the policy's is %v", p.MaxDelay))
+		}
+	}
+	checkWait("base", c.Base)
+	checkWait("overload_base", c.OverloadBase)
+	for i, text := range c.Steps {
+		checkWait(fmt.Sprintf("steps[%d]", i), text)
+	}
+	if c.MaxAttempts == nil && p.MaxAttempts > 0 && len(c.Steps) >= p.MaxAttempts {
+		b.addError("steps", quote(strings.Join(c.Steps, "/")), fmt.Sprintf(
+			"max_attempts as well, since they need %d attempts and the policy allows %d", len(c.Steps)+1, p.MaxAttempts))
+	}
+}
+
+// checkFirstWaitFits finds a policy that c would keep from ever retrying.
+func (b *builder) checkFirstWaitFits(c *Config) {
+	p := b.policy
+	if p.Budget == 0 || p.MaxAttempts == 1 || p.ReconnectAtOnce || !isSet(c.Budget) && !isSet(c.Base) && len(c.Steps) == 0 {
+		return
+	}
+	p.Budget, p.MaxAttempts = 0, 2
+	if shortest := p.Schedule().Rows[1].MinWait; shortest >= b.policy.Budget {
+		key := "base"
+		if stepsOf(p.Backoff) != nil {
+			key = "steps"
+		}
+		b.addError("budget", b.policy.Budget.String(), fmt.Sprintf("more, or a shorter first wait in %s: with at least %v, no retry fits", key, shortest))
 	}
 }
 
@@ -347,17 +274,25 @@ func (b *builder) setDuration(key, text string, field *time.Duration) {
 	}
 }
 
+// setLimit is setDuration for a field in which zero means no limit.
+func (b *builder) setLimit(key, text string, field *time.Duration) {
+	if isUnlimited(text) {
+		text = "0"
+	}
+	b.setDuration(key, text, field)
+}
+
 // setPositive is setDuration for a field in which zero means the default.
 func (b *builder) setPositive(key, text string, field *time.Duration) {
 	if b.setDuration(key, text, field); isSet(text) && *field == 0 {
-		b.addError(key, strconv.Quote(text), "more than 0, or no such key for the default")
+		b.addError(key, quote(text), "more than 0, or no such key for the default")
 	}
 }
 
 func (b *builder) parseDuration(key, text string) time.Duration {
 	d, want := duration.Parse(text)
 	if want != nil {
-		b.addError(key, strconv.Quote(text), want.Error())
+		b.addError(key, quote(text), want.Error())
 	}
 	return d
 }
@@ -365,7 +300,7 @@ func (b *builder) parseDuration(key, text string) time.Duration {
 // parseStep is parseDuration where a list is the likeliest mistake.
 func (b *builder) parseStep(key, text string) time.Duration {
 	if duration.LooksLikeList(text) {
-		b.addError(key, strconv.Quote(text), "one duration for each step, as in steps=1s/5s/1m30s or, in a file, [1s, 5s, 1m30s]")
+		b.addError(key, quote(text), "one duration for each step, as in steps=1s/5s/1m30s or, in a file, [1s, 5s, 1m30s]")
 	}
 	return b.parseDuration(key, text)
 }
@@ -387,6 +322,10 @@ func (b *builder) anyBad(prefixes ...string) bool {
 // err returns the mistakes, a line for each. If there are none, what Validate
 // still finds was in the policy before, and is named as the code that set it names it.
 func (b *builder) err() error {
+	const most = 20
+	if more := len(b.messages) - most; more > 0 {
+		b.messages = append(b.messages[:most], fmt.Sprintf("and %d more", more))
+	}
 	if b.messages != nil {
 		return invalid(errors.New(strings.Join(b.messages, "\n")))
 	}

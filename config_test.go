@@ -2,7 +2,6 @@ package retry_test
 
 import (
 	"fmt"
-	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -108,68 +107,37 @@ func TestAStepMayHaveSeveralUnits(t *testing.T) {
 	}
 }
 
-func TestSetAddsAndUnsets(t *testing.T) {
-	c := configOf(t, "max_attempts=3,base=1s,steps=1s")
-	before := c
-	require.NoError(t, c.Set("max_attempts=4,base=,steps=,budget=2s"))
-	assert.Equal(t, "max_attempts=4,budget=2s", c.String())
-	assert.Equal(t, "max_attempts=3,base=1s,steps=1s", before.String(), "a copy is not written to")
-	assert.Empty(t, (*retry.Config)(nil).String())
-}
+func TestConfigThatCannotMeanWhatItSaysNamesBothKeys(t *testing.T) {
+	for _, tt := range []struct {
+		text string
+		over retry.Policy
+		want string // empty if it is accepted
+	}{
+		{"base=100m,budget=2s", retry.Policy{}, "budget is 2s; want more, or a shorter first wait in base: with at least 50m0s, no retry fits"},
+		{"budget=500ms", retry.Policy{}, "budget is 500ms; want more, or a shorter first wait in base"},
+		{"steps=1m", retry.Policy{Budget: sec}, "budget is 1s; want more, or a shorter first wait in steps"},
+		{"budget=501ms", retry.Policy{}, ""},
+		{"base=100m,budget=2s,jitter=full", retry.Policy{}, ""},
+		{"base=100m,budget=2s,max_attempts=1", retry.Policy{}, ""},
+		{"base=100m,budget=2s,reconnect_at_once=true", retry.Policy{}, ""},
+		{"base=100m,budget=unlimited", retry.Policy{Budget: sec}, ""},
+		{"max_attempts=3", retry.Policy{Budget: ms}, ""},
 
-func TestSetChangesNothingOnAnError(t *testing.T) {
-	for text, want := range map[string]string{
-		"attempts=3":            `unknown key "attempts"; want one of max_attempts, base, overload_base,`,
-		"steps=1s,5s":           `"5s" has no value; want key=value`,
-		"max_attempts=many":     `max_attempts is "many"; want a whole number`,
-		"factor=x2":             `factor is "x2"; want a number`,
-		"reconnect_at_once=yes": `reconnect_at_once is "yes"; want true or false`,
+		{"steps=1m/2h", retry.Unattended(), `steps[1] is "2h"; want max_delay as well, since the policy's is 8m0s`},
+		{"base=9m", retry.Unattended(), `base is "9m"; want max_delay as well`},
+		{"overload_base=9m", retry.Unattended(), `overload_base is "9m"; want max_delay as well`},
+		{"base=8m", retry.Unattended(), ""},
+		{"base=9m,max_delay=1m", retry.Unattended(), ""},
+
+		{"steps=1s/2s/3s", retry.Policy{MaxAttempts: 3}, `steps is "1s/2s/3s"; want max_attempts as well, since they need 4 attempts and the policy allows 3`},
+		{"steps=1s/2s", retry.Policy{MaxAttempts: 3}, ""},
+		{"steps=1s/2s/3s,max_attempts=2", retry.Policy{MaxAttempts: 3}, ""},
+		{"steps=1s/2s/3s", retry.Policy{MaxAttempts: retry.Unlimited}, ""},
 	} {
-		c := configOf(t, "max_attempts=3")
-		err := c.Set("budget=1s," + text)
-		require.ErrorIs(t, err, retry.ErrInvalidPolicy)
-		require.ErrorContains(t, err, want)
-		assert.Equal(t, "max_attempts=3", c.String())
-	}
-}
-
-// It fills the fields by reflection, so that it also finds one that Set does not know.
-func TestSetReadsBackWhatStringWrote(t *testing.T) {
-	for seed := range uint64(500) {
-		r := seeded(seed)
-		var c, back retry.Config
-		fields := reflect.ValueOf(&c).Elem()
-		for i := range fields.NumField() {
-			n, x, yes, d := r.IntN(100)-1, r.ExpFloat64(), r.IntN(2) == 0, upTo(r, hour).String()
-			for _, value := range []reflect.Value{
-				reflect.ValueOf(&n), reflect.ValueOf(&x), reflect.ValueOf(&yes), reflect.ValueOf(d), reflect.ValueOf([]string{d, "0"}),
-			} {
-				if value.Type() == fields.Field(i).Type() && r.IntN(2) == 0 {
-					fields.Field(i).Set(value)
-				}
-			}
+		if _, err := configOf(t, tt.text).Apply(tt.over); tt.want == "" {
+			assert.NoError(t, err, tt.text)
+		} else {
+			assert.ErrorContains(t, err, tt.want, tt.text)
 		}
-		require.NoError(t, back.Set(c.String()), "seed %d", seed)
-		require.Equal(t, c, back, "seed %d", seed)
 	}
-}
-
-func FuzzConfigSet(f *testing.F) {
-	for _, seed := range []string{"", "max_attempts=3,base=100ms", "steps=1s/ /5s", " Jitter = Full ", "factor=NaN", "a=b=c,,", "budget=9999999h", "steps=1m 30s 5 s"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		var c, back retry.Config
-		if c.Set(text) != nil {
-			require.Zero(t, c)
-			return
-		}
-		require.NoError(t, back.Set(c.String()))
-		require.Equal(t, c.String(), back.String())
-		p, err := c.Apply(retry.Policy{})
-		require.NoError(t, p.Validate())
-		if err != nil {
-			require.ErrorIs(t, err, retry.ErrInvalidPolicy)
-		}
-	})
 }

@@ -5,26 +5,28 @@ import (
 	"errors"
 	"flag"
 	"io"
+	"math"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
+	burntsushi "github.com/BurntSushi/toml"
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"gopkg.in/yaml.v3"
+	yamlv2 "go.yaml.in/yaml/v2"
+	"go.yaml.in/yaml/v3"
+	oldyaml "gopkg.in/yaml.v3"
 
 	"github.com/retry/retry"
 )
 
-func policyFromYAML(file io.Reader) (retry.Policy, error) {
+func policyFromYAML(file []byte) (retry.Policy, error) {
 	var config retry.Config
-	decoder := yaml.NewDecoder(file)
-	decoder.KnownFields(true) // or a misspelt key is dropped in silence
-	if err := decoder.Decode(&config); err != nil && !errors.Is(err, io.EOF) {
+	if err := yaml.Unmarshal(file, &config); err != nil {
 		return retry.Policy{}, err
 	}
 	if err := config.Set(os.Getenv("PRICES_RETRY")); err != nil { // such as max_attempts=5,budget=10s
@@ -96,7 +98,7 @@ func TestConfigIsTheSameFromEverySource(t *testing.T) {
 func TestConfigFromTheEnvironmentOverridesTheFile(t *testing.T) {
 	t.Setenv("PRICES_RETRY", configText)
 	for _, file := range []string{"", "max_attempts: 2"} {
-		policy, err := policyFromYAML(strings.NewReader(file))
+		policy, err := policyFromYAML([]byte(file))
 		require.NoError(t, err)
 		assert.Equal(t, configured.Schedule(), policy.Schedule())
 	}
@@ -108,7 +110,7 @@ func TestConfigMistakesInYAML(t *testing.T) {
 		"base: 1000":      `base is "1000"; want a duration with a unit`,
 		"steps: [1s, 30]": `steps[1] is "30"; want a duration with a unit`,
 	} {
-		_, err := policyFromYAML(strings.NewReader(file))
+		_, err := policyFromYAML([]byte(file))
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -120,4 +122,72 @@ func TestConfigWritesOnlyTheKeysThatAreSet(t *testing.T) {
 	asTOML, errTOML := toml.Marshal(config)
 	require.NoError(t, errors.Join(errJSON, errYAML, errTOML))
 	assert.Equal(t, []string{`{"base":"1s"}`, "base: 1s\n", "base = '1s'\n"}, []string{string(asJSON), string(asYAML), string(asTOML)})
+}
+
+// file is a configuration in which a Config has a key of its own.
+type file struct {
+	Retry retry.Config `yaml:"retry" toml:"retry"`
+}
+
+var yamlDecoders = map[string]func([]byte, any) error{"v2": yamlv2.Unmarshal, "v3": yaml.Unmarshal, "gopkg.in": oldyaml.Unmarshal}
+
+func TestPlainDecodersReadWhatPeopleType(t *testing.T) {
+	for text, want := range map[string]string{
+		"retry: {maxAttempts: 10, Max-Delay: 2s}":                        "max_attempts=10,max_delay=2s",
+		"retry: {MAX_ATTEMPTS: unlimited, budget: 0, steps: [0, 1s]}":    "max_attempts=-1,steps=0/1s,budget=0",
+		"retry: {max_attempts: 1e3, factor: 2, reconnect_at_once: yes}":  "max_attempts=1000,factor=2,reconnect_at_once=true",
+		"retry: {max_attempts: 0x10, reconnect_at_once: off, budget: ~}": "max_attempts=16,reconnect_at_once=false",
+		"usual: &u {base: 1s, budget: 2s}\nretry: {<<: *u, budget: 1m}":  "base=1s,budget=1m",
+		"retry:": "",
+	} {
+		for name, unmarshal := range yamlDecoders {
+			var f file
+			require.NoError(t, unmarshal([]byte(text), &f), "%s: %s", name, text)
+			assert.Equal(t, want, f.Retry.String(), "%s: %s", name, text)
+		}
+	}
+	for _, text := range []string{"[retry]\nmaxAttempts = 'unlimited'\nsteps = [0, '1s']", "retry = {max-attempts = -1, steps = ['0', '1s']}"} {
+		var f file
+		meta, err := burntsushi.Decode(text, &f)
+		require.NoError(t, err, text)
+		assert.Equal(t, "max_attempts=-1,steps=0/1s", f.Retry.String())
+		assert.Empty(t, meta.Undecoded())
+	}
+}
+
+func TestPlainDecodersRefuseAMisspeltKey(t *testing.T) {
+	const want = `unknown key "max_retries"; want one of max_attempts, base,`
+	for name, unmarshal := range yamlDecoders {
+		assert.ErrorContains(t, unmarshal([]byte("retry: {max_retries: 9}"), new(file)), want, name)
+		assert.ErrorContains(t, unmarshal([]byte("retry: {max_attempts: 9, maxAttempts: 9}"), new(file)), "the same key", name)
+	}
+	assert.ErrorContains(t, burntsushi.Unmarshal([]byte("[retry]\nmax_retries = 9"), new(file)), want)
+}
+
+func TestGoTOMLReadsAnInlineTable(t *testing.T) {
+	var f file
+	require.NoError(t, toml.Unmarshal([]byte("retry = {max_attempts = 3}"), &f))
+	assert.Equal(t, "max_attempts=3", f.Retry.String())
+}
+
+func TestMarshalledConfigReadsBackTheSame(t *testing.T) {
+	full := retry.Config{
+		MaxAttempts: new(math.MaxInt), Factor: new(1.0 / 3), Steps: []string{"0", "1m 30s"}, Jitter: " Full", Budget: "0",
+		ReconnectAtOnce: new(false), ThrottleBurst: new(0), ThrottleRatio: new(1e-300),
+	}
+	for name, codec := range map[string]struct {
+		marshal   func(any) ([]byte, error)
+		unmarshal func([]byte, any) error
+	}{
+		"JSON": {json.Marshal, json.Unmarshal}, "YAML": {yaml.Marshal, yaml.Unmarshal},
+		"BurntSushi": {burntsushi.Marshal, burntsushi.Unmarshal}, "go-toml": {toml.Marshal, toml.Unmarshal},
+	} {
+		for _, config := range []retry.Config{{}, full} {
+			text, err := codec.marshal(file{config})
+			require.NoError(t, err, name)
+			var back file
+			require.NoError(t, codec.unmarshal(text, &back), name)
+			assert.Equal(t, config, back.Retry, name)
+		}
+	}
 }

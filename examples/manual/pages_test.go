@@ -54,15 +54,15 @@ func TestManualCheckFindsFaults(t *testing.T) {
 	}
 }
 
-// checkManual returns what is wrong with the README and the pages under docs.
+// checkManual returns what is wrong with the README, the changelog, and the pages under docs and bench.
 func checkManual(repo fs.FS) (faults []string, err error) {
 	sources, err := manualSources(repo)
 	if err != nil {
 		return nil, err
 	}
-	readme, _ := fs.Glob(repo, "README.md") // only a bad pattern fails
-	pages, _ := fs.Glob(repo, "docs/*.md")
-	for _, name := range append(readme, pages...) {
+	top, _ := fs.Glob(repo, "*.md") // only a bad pattern fails
+	below, _ := fs.Glob(repo, "*/*.md")
+	for _, name := range append(top, below...) {
 		page, err := readManualPage(repo, name)
 		if err != nil {
 			return nil, err

@@ -318,15 +318,16 @@ func TestPoliciesGracefulShutdown(t *testing.T) {
 func TestPoliciesChangeAtRunTime(t *testing.T) {
 	var current atomic.Pointer[retry.Policy]
 	throttle := retry.NewThrottle(10, 0.1)
-	current.Store(&retry.Policy{Throttle: throttle})
+	original := retry.Policy{Throttle: throttle}
 
-	for _, config := range []retry.Config{{MaxAttempts: new(2)}, {MaxAttempts: new(3), Budget: "soon"}} {
-		next, err := config.Apply(*current.Load())
+	for _, config := range []retry.Config{{Budget: "1m"}, {MaxAttempts: new(2)}, {MaxAttempts: new(3), Budget: "soon"}} {
+		next, err := config.Apply(original)
 		if err == nil {
 			current.Store(&next)
 		}
 	}
 
 	assert.Equal(t, 2, current.Load().MaxAttempts, "bad settings change nothing")
+	assert.Zero(t, current.Load().Budget, "a deleted key is no longer in force")
 	assert.Same(t, throttle, current.Load().Throttle)
 }
