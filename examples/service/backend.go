@@ -18,6 +18,7 @@ type backEnd struct {
 	pricespb.UnimplementedPricesServer
 	latency time.Duration
 	broken  atomic.Bool
+	failed  atomic.Int64 // attempts that came while it was broken
 }
 
 func (b *backEnd) server() *grpc.Server {
@@ -29,6 +30,7 @@ func (b *backEnd) server() *grpc.Server {
 
 func (b *backEnd) Get(ctx context.Context, item *pricespb.Item) (*pricespb.Price, error) {
 	if b.broken.Load() {
+		b.failed.Add(1)
 		return nil, status.Error(codes.Unavailable, "the back end is broken")
 	}
 	select {

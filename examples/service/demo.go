@@ -10,13 +10,31 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/retry/retry/examples/service/pricespb"
 	"github.com/retry/retry/retryhttp"
 )
 
-const requestsPerSecond = 100
+const (
+	requestsPerSecond = 100
+	interval          = time.Second / requestsPerSecond
+)
 
-// demo is both servers, on loopback, and a client of the front end.
+// network joins the client and the servers. A test has one in memory, to run in virtual time.
+type network struct {
+	listen func() (net.Listener, error)
+	dial   func(ctx context.Context, addr string) (net.Conn, error)
+}
+
+var loopback = network{
+	listen: func() (net.Listener, error) { return net.Listen("tcp", "127.0.0.1:0") },
+	dial: func(ctx context.Context, addr string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", addr)
+	},
+}
+
+// demo is both servers, and a client of the front end.
 type demo struct {
 	back     backEnd
 	front    *httptest.Server
@@ -25,22 +43,34 @@ type demo struct {
 	stop     func()
 }
 
-func startDemo(p policies, logger *slog.Logger) (*demo, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+func startDemo(n network, p policies, logger *slog.Logger) (*demo, error) {
+	backListener, err := n.listen()
 	if err != nil {
 		return nil, err
 	}
-	conn, err := dialBackEnd(listener.Addr().String(), p.prices)
+	frontListener, err := n.listen()
 	if err != nil {
-		listener.Close()
+		backListener.Close()
+		return nil, err
+	}
+	conn, err := dialBackEnd(backListener.Addr().String(), p.prices, grpc.WithContextDialer(n.dial))
+	if err != nil {
+		backListener.Close()
+		frontListener.Close()
 		return nil, err
 	}
 
-	d := &demo{back: backEnd{latency: *latency}, client: retryhttp.NewClient(p.client)}
+	base := &http.Transport{DialContext: func(ctx context.Context, _, addr string) (net.Conn, error) { return n.dial(ctx, addr) }}
+	d := &demo{
+		back:   backEnd{latency: *latency},
+		client: &http.Client{Transport: &retryhttp.Transport{Policy: p.client, Base: base}},
+	}
 	back := d.back.server()
-	go back.Serve(listener) //nolint:errcheck // a failure would show in every call
-	d.front = httptest.NewServer(frontEnd(pricespb.NewPricesClient(conn), logger))
+	go back.Serve(backListener) //nolint:errcheck // a failure would show in every call
+	d.front = &httptest.Server{Listener: frontListener, Config: &http.Server{Handler: frontEnd(pricespb.NewPricesClient(conn), logger)}}
+	d.front.Start()
 	d.stop = func() {
+		base.CloseIdleConnections()
 		d.front.Close()
 		_ = conn.Close()
 		back.Stop()
@@ -51,7 +81,6 @@ func startDemo(p policies, logger *slog.Logger) (*demo, error) {
 // load starts requests under running, at a steady rate, and does not wait for them.
 // It reports whether it kept that up for so long, before stopping ended.
 func (d *demo) load(stopping, running context.Context, length time.Duration) bool {
-	const interval = time.Second / requestsPerSecond
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for n := length / interval; n > 0 && stopping.Err() == nil; n-- {

@@ -17,12 +17,12 @@ import (
 )
 
 // dialBackEnd returns a connection whose calls are retried under policy.
-func dialBackEnd(addr string, policy retry.Policy) (*grpc.ClientConn, error) {
+func dialBackEnd(addr string, policy retry.Policy, options ...grpc.DialOption) (*grpc.ClientConn, error) {
 	retries := retrygrpc.Interceptor{Policy: policy}
-	return grpc.NewClient(addr,
+	return grpc.NewClient(addr, append(options,
 		grpc.WithTransportCredentials(insecure.NewCredentials()), // for loopback only
 		grpc.WithChainUnaryInterceptor(retries.Unary),
-		grpc.WithChainStreamInterceptor(retries.Stream))
+		grpc.WithChainStreamInterceptor(retries.Stream))...)
 }
 
 // frontEnd serves GET /prices/{item}. Its handler has no retry code: it only passes

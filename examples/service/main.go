@@ -4,8 +4,9 @@
 //	go run -C examples/service .
 //
 // It starts both on loopback, sends requests, breaks the back end for 3 s, and prints
-// from the metrics what was retried, saved and lost. Edit policies.yaml and run it
-// again, or add -v to see the logs.
+// from the metrics what became of them. None is lost, and the broken back end gets
+// hardly more than its usual load. Add -outage 8s to outlast the policy and see
+// pushback, or -v to see the logs. Or edit policies.yaml and run it again.
 //
 // On Ctrl-C or SIGTERM it stops retrying, and lets running requests finish. A second
 // signal, or the end of -grace, cancels them. To see that, add -latency 900ms.
@@ -28,6 +29,8 @@ import (
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 )
 
+const defaultOutage = 3 * time.Second
+
 var (
 	grace   = flag.Duration("grace", 25*time.Second, "how long running requests get after a signal")
 	latency = flag.Duration("latency", 0, "how long the back end takes to answer")
@@ -35,7 +38,7 @@ var (
 
 func main() {
 	path := flag.String("policies", "policies.yaml", "the `file` of retry policies")
-	outage := flag.Duration("outage", 3*time.Second, "how long the back end is broken")
+	outage := flag.Duration("outage", defaultOutage, "how long the back end is broken")
 	verbose := flag.Bool("v", false, "log each retry and each give-up")
 	flag.Parse()
 	log.SetFlags(0)
@@ -69,13 +72,17 @@ func run(ctx context.Context, path string, outage time.Duration, logger *slog.Lo
 	}
 	stopping, running, release := handleSignals(ctx, *grace)
 	defer release()
+	return runDemo(stopping, running, loopback, path, outage, logger, out)
+}
+
+func runDemo(stopping, running context.Context, n network, path string, outage time.Duration, logger *slog.Logger, out io.Writer) error {
 	metrics := startMetrics()
 	policies, err := loadPolicies(path, logger)
 	if err != nil {
 		return err
 	}
 	policies.prices.Shutdown, policies.client.Shutdown = stopping.Done(), stopping.Done()
-	d, err := startDemo(policies, logger)
+	d, err := startDemo(n, policies, logger)
 	if err != nil {
 		return err
 	}
@@ -86,32 +93,24 @@ func run(ctx context.Context, path string, outage time.Duration, logger *slog.Lo
 		return err
 	}
 	if stopping.Err() != nil {
-		console.Printf("stopping: no more retries; signal again to cancel the running requests\n\n")
+		console.Printf("Stopping: no more retries. Signal again to cancel the running requests.")
 		drain(running, d.front.Config)
 	}
 	d.requests.Wait()
 	d.front.Close() // which waits for the handlers, so that the metrics are complete
 
-	for _, policy := range []string{"prices", "client"} {
-		t, err := readTotals(ctx, metrics, policy)
-		if err != nil {
-			return err
-		}
-		console.Printf("%s: %v", policy, t)
-	}
-	console.Printf("\nprices is the front end's policy. client is its callers', which pushback keeps from retrying.")
-	return nil
+	return report(context.WithoutCancel(running), metrics, console)
 }
 
 // play sends requests under running, before, during and after the outage. It returns
 // when they have finished, or at once when stopping ends.
 func play(stopping, running context.Context, d *demo, outage time.Duration, metrics sdkmetric.Reader, out *log.Logger) error {
-	out.Printf("sending %d requests a second to %s", requestsPerSecond, d.front.URL)
+	out.Printf("A client sends %d requests a second to an HTTP front end at %s, which calls a gRPC back end.", requestsPerSecond, d.front.URL)
 	if !d.load(stopping, running, outage/3) {
 		return nil
 	}
 
-	out.Printf("the back end breaks for %v", outage)
+	out.Printf("The back end breaks for %v.", outage)
 	d.back.broken.Store(true)
 	if !d.load(stopping, running, outage) {
 		return nil
@@ -121,8 +120,9 @@ func play(stopping, running context.Context, d *demo, outage time.Duration, metr
 		return err
 	}
 
-	out.Printf("the back end recovers, with %d retries waiting for the Throttle\n\n", during.waiting)
 	d.back.broken.Store(false)
+	out.Printf("The back end recovers. While broken it got %d attempts for %d requests, and %d retries are waiting for the Throttle.",
+		d.back.failed.Load(), int(outage/interval), during.waiting)
 	d.load(stopping, running, outage/3)
 	d.wait(stopping)
 	return nil

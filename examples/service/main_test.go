@@ -5,16 +5,18 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/retry/retry"
 )
@@ -27,17 +29,55 @@ func write(t *testing.T, yaml string) string {
 	return path
 }
 
-func TestTheDemoAccountsForEveryRequest(t *testing.T) {
-	var out strings.Builder
-	require.NoError(t, run(t.Context(), "policies.yaml", 300*time.Millisecond, silent, &out))
+// inMemory returns a network that works inside a synctest bubble.
+func inMemory() network {
+	listeners := map[string]*bufconn.Listener{} // complete before the first dial
+	return network{
+		listen: func() (net.Listener, error) {
+			l := addressed{bufconn.Listen(4096), &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: len(listeners) + 1}}
+			listeners[l.addr.String()] = l.Listener
+			return l, nil
+		},
+		dial: func(ctx context.Context, addr string) (net.Conn, error) { return listeners[addr].DialContext(ctx) },
+	}
+}
 
-	assert.Regexp(t, `(?m)^prices: \d+ calls`, out.String())
-	var calls, retries, atOnce, saved, lost int
-	line := regexp.MustCompile(`(?m)^client: .*`).FindString(out.String())
-	_, err := fmt.Sscanf(line, "client: %d calls, %d retries: %d worked at once, %d saved, %d lost", &calls, &retries, &atOnce, &saved, &lost)
-	require.NoError(t, err, out.String())
-	assert.Equal(t, 50, calls)
-	assert.Positive(t, atOnce+saved)
+type addressed struct {
+	*bufconn.Listener
+	addr net.Addr
+}
+
+func (l addressed) Addr() net.Addr { return l.addr }
+
+// output runs the demo with its own policies, in virtual time, so a busy machine changes nothing.
+func output(t *testing.T, outage time.Duration) string {
+	var out strings.Builder
+	synctest.Test(t, func(t *testing.T) {
+		require.NoError(t, runDemo(t.Context(), t.Context(), inMemory(), "policies.yaml", outage, silent, &out))
+	})
+	return out.String()
+}
+
+func TestTheDemoLosesNoRequestAndSparesTheBackEnd(t *testing.T) {
+	out := output(t, defaultOutage)
+
+	assert.Regexp(t, `(?m)^prices: 500 calls, \d+ retries: \d+ worked at once, (299|30\d) saved, 0 lost$`, out)
+	assert.Contains(t, out, "client: 500 calls, 0 retries: 500 worked at once, 0 saved, 0 lost\n")
+	assert.Contains(t, out, "Every request got its answer.")
+
+	var attempts int
+	_, load, _ := strings.Cut(out, "While broken it got ")
+	_, err := fmt.Sscanf(load, "%d attempts for 300 requests", &attempts)
+	require.NoError(t, err, out)
+	assert.InDelta(t, 300+10+3, attempts, 3, "first attempts, the burst, and a probe a second")
+}
+
+func TestTheDemoSaysWhyALongerOutageLosesRequests(t *testing.T) {
+	out := output(t, 8*time.Second)
+
+	assert.Regexp(t, `lost \(throttled: \d+\)\n  throttled: .* raise throttle_wait`, out)
+	assert.Regexp(t, `client: \d+ calls, 0 retries: .* lost \(retry_after: \d+\)\n  retry_after: .* pushback`, out)
+	assert.NotContains(t, out, "Every request got its answer.")
 }
 
 func TestWhatBecomesOfARequest(t *testing.T) {
@@ -75,7 +115,7 @@ func TestWhatBecomesOfARequest(t *testing.T) {
 			p, err := loadPolicies(write(t, "prices: {max_attempts: 3, base: 1ms}"), slog.New(slog.NewTextHandler(&logs, nil)))
 			require.NoError(t, err)
 			p.prices.OnRetry = func(context.Context, retry.Attempt, time.Duration) { d.back.broken.Store(!tt.mends) }
-			d, err = startDemo(p, silent)
+			d, err = startDemo(loopback, p, silent)
 			require.NoError(t, err)
 			defer d.stop()
 			d.back.broken.Store(tt.broken)
@@ -97,9 +137,9 @@ func TestWhatBecomesOfARequest(t *testing.T) {
 
 func TestAMistakeInTheFileStopsTheProgram(t *testing.T) {
 	for yaml, want := range map[string]string{
-		"prices: {max_attempt: 3}":              "line 1: field max_attempt not found",
+		"prices: {max_attempt: 3}":              `unknown key "max_attempt"`,
 		"price: {max_attempts: 3}":              "line 1: field price not found",
-		"prices: {}\n---\nclient: {bass: 1s}":   "line 3: field bass not found",
+		"prices: {}\n---\nclient: {bass: 1s}":   `unknown key "bass"`,
 		"prices: {base: 1s, base: 2s}":          `"base" already defined`,
 		"prices: [":                             "line 1",
 		"client: {base: 1000}":                  `client: retry: invalid policy: base is "1000"; want a duration with a unit`,

@@ -44,7 +44,7 @@ func readPolicyFile(path string) (file policyFile, err error) {
 	defer f.Close() //nolint:errcheck // it was only read
 
 	decoder := yaml.NewDecoder(f)
-	decoder.KnownFields(true) // or a misspelt key is dropped in silence
+	decoder.KnownFields(true) // or a misspelt section is dropped in silence
 	for err == nil {          // and so is whatever follows a "---"
 		err = decoder.Decode(&file)
 	}

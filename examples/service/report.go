@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +12,41 @@ import (
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 )
+
+// causes explains the values of retry.outcome for which the demo can lose a call.
+var causes = map[string]string{
+	"throttled":   "the Throttle had no token in time. To ride out a longer outage, raise throttle_wait and budget.",
+	"attempts":    "max_attempts ran out before the back end recovered.",
+	"budget":      "the budget ran out.",
+	"deadline":    "the caller's deadline left no time.",
+	"retry_after": "the front end had given up, and its pushback said not to retry, so the client added no load.",
+	"shutdown":    "the signal came before the retry.",
+	"canceled":    "the request was cancelled while it ran.",
+}
+
+// report prints what became of the calls under each policy, and why any were lost.
+func report(ctx context.Context, metrics sdkmetric.Reader, out *log.Logger) error {
+	var t totals
+	for _, policy := range []struct{ name, title string }{
+		{"prices", "From the front end to the back end"},
+		{"client", "From the client to the front end"},
+	} {
+		var err error
+		if t, err = readTotals(ctx, metrics, policy.name); err != nil {
+			return err
+		}
+		out.Printf("\n%s\n%s: %v", policy.title, policy.name, t)
+		for _, reason := range slices.Sorted(maps.Keys(t.lost)) {
+			if cause, ok := causes[reason]; ok {
+				out.Printf("  %s: %s", reason, cause)
+			}
+		}
+	}
+	if len(t.lost) == 0 { // the client's
+		out.Printf("\nEvery request got its answer. To see an outage outlast the policy, raise -outage above throttle_wait.")
+	}
+	return nil
+}
 
 // totals is what a dashboard would work out from one policy's metrics.
 type totals struct {
