@@ -34,7 +34,7 @@ type Worker[T river.JobArgs] struct {
 }
 
 // NewWorker returns a worker that runs work under p. It refuses an invalid
-// policy, which would otherwise cancel every job that failed.
+// policy, under which a failing job would be requeued for ever.
 func NewWorker[T river.JobArgs](p retry.Policy, work func(context.Context, *river.Job[T]) error) (*Worker[T], error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
@@ -104,10 +104,12 @@ func (w *Worker[T]) overdue(job *river.Job[T]) (giveUp error) {
 	if len(job.Errors) == 0 {
 		return nil
 	}
-	limits := retry.Policy{Name: w.policy.Name, MaxAttempts: w.policy.MaxAttempts, Budget: w.policy.Budget, Backoff: retry.Fixed(1)}
+	// The wait is over, so MaxDelay cuts it to nothing. Backoff stays, as Steps can set the number of attempts.
+	p := w.policy
+	limits := retry.Policy{Name: p.Name, MaxAttempts: p.MaxAttempts, Budget: p.Budget, Backoff: p.Backoff, MaxDelay: 1}
 	last := job.Errors[len(job.Errors)-1]
 	if strings.HasPrefix(last.Error, pollPrefix) {
-		limits.MaxAttempts = retry.Unlimited
+		limits.MaxAttempts, limits.Backoff = retry.Unlimited, nil
 	}
 	_, giveUp = limits.Next(retry.Attempt{Number: last.Attempt, Err: retry.Transient(errors.New(last.Error)), Elapsed: elapsed(job)})
 	return giveUp

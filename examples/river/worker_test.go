@@ -173,6 +173,12 @@ func TestPolicyOutlastsRiversOwnLimit(t *testing.T) {
 	assert.Equal(t, 27, row.Attempt)
 }
 
+func TestZeroMaxAttemptsAllowsEveryStep(t *testing.T) {
+	row := newQueue(t).start(retry.Policy{Backoff: make(retry.Steps, 7)}, fails(io.EOF)).insert().last()
+	assert.Equal(t, 8, row.Attempt)
+	assert.Contains(t, row.Errors[len(row.Errors)-1].Error, "gave up after 8 attempts")
+}
+
 func TestPollOutlastsMaxAttempts(t *testing.T) {
 	row := newQueue(t).start(retry.Policy{MaxAttempts: 2, Backoff: retry.Fixed(0)}, func(_ context.Context, j *job) error {
 		if j.Attempt < 4 {
