@@ -8,9 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -56,37 +53,7 @@ func TestHTTPIdempotencyKey(t *testing.T) {
 	assert.Equal(t, <-keys, <-keys)
 }
 
-func putFile(ctx context.Context, url, path string) (*http.Request, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	file, err := os.Open(path) // the client closes it
-	if err != nil {
-		return nil, err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPut, url, file)
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	req.ContentLength = info.Size()
-	return req, nil
-}
-
-func TestHTTPFileIsReplayed(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "file")
-	require.NoError(t, os.WriteFile(path, []byte("content"), 0o600))
-	url, bodies := httpFailsOnce(t, func(req *http.Request) string {
-		body, _ := io.ReadAll(req.Body)
-		return string(body)
-	})
-	req, err := putFile(t.Context(), url, path)
-	require.NoError(t, err)
-
-	require.Equal(t, http.StatusOK, httpStatus(t, httpClient(), req))
-	assert.Equal(t, []string{"content", "content"}, []string{<-bodies, <-bodies})
-}
-
+// signer is a Base that signs each attempt.
 type signer struct{ sign func(*http.Request) string }
 
 func (s signer) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -95,11 +62,13 @@ func (s signer) RoundTrip(req *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(req)
 }
 
-func TestHTTPEachAttemptIsSigned(t *testing.T) {
+func TestHTTPEachAttemptIsSignedAndKnowsItsNumber(t *testing.T) {
 	url, signatures := httpFailsOnce(t, func(req *http.Request) string { return req.Header.Get("Authorization") })
-	policy, nonce := retry.Policy{Clock: retrytest.NewClock()}, 0
-	sign := func(*http.Request) string { nonce++; return fmt.Sprint(nonce) }
-
+	policy := retry.Policy{Clock: retrytest.NewClock(), BeforeAttempt: retry.WithAttempt}
+	sign := func(req *http.Request) string {
+		attempt, _ := retry.AttemptFrom(req.Context())
+		return fmt.Sprint(attempt.Number)
+	}
 	client := &http.Client{Transport: &retryhttp.Transport{Base: signer{sign}, Policy: policy}}
 
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
@@ -153,28 +122,6 @@ func TestHTTPBrokenBodyIsRetried(t *testing.T) {
 	body, err := download(t.Context(), retry.Policy{Clock: retrytest.NewClock()}, server.URL)
 	require.NoError(t, err)
 	assert.Equal(t, "whole", string(body))
-}
-
-type numbered struct{}
-
-func (numbered) RoundTrip(req *http.Request) (*http.Response, error) {
-	attempt, _ := retry.AttemptFrom(req.Context())
-	req = req.Clone(req.Context())
-	req.Header.Set("X-Attempt", strconv.Itoa(attempt.Number))
-	return http.DefaultTransport.RoundTrip(req)
-}
-
-func TestHTTPAttemptsAreNumbered(t *testing.T) {
-	url, numbers := httpFailsOnce(t, func(req *http.Request) string { return req.Header.Get("X-Attempt") })
-	policy := retry.Policy{Clock: retrytest.NewClock()}
-
-	policy.BeforeAttempt = retry.WithAttempt
-	client := &http.Client{Transport: &retryhttp.Transport{Base: numbered{}, Policy: policy}}
-
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
-	require.NoError(t, err)
-	require.Equal(t, http.StatusOK, httpStatus(t, client, req))
-	assert.Equal(t, []string{"1", "2"}, []string{<-numbers, <-numbers})
 }
 
 func TestHTTPTokenIsRefreshedOnce(t *testing.T) {

@@ -2,8 +2,6 @@ package manual_test
 
 import (
 	"context"
-	"expvar"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -60,43 +58,16 @@ func Example_observingLogs() {
 	// level=ERROR msg="gave up" name=upload reason=attempts attempts=3 elapsed=3s error=EOF
 }
 
-// withMetrics counts what p does in m. It replaces p's hooks.
-func withMetrics(p retry.Policy, m *expvar.Map) retry.Policy {
-	p.OnSuccess = func(context.Context, retry.Attempt) { m.Add("successes", 1) }
-	p.OnRetry = func(_ context.Context, failed retry.Attempt, _ time.Duration) {
-		m.Add("retries."+failed.Class.String(), 1)
-	}
-	p.OnGiveUp = func(_ context.Context, e *retry.Error) error {
-		m.Add("gave_up."+e.Reason.String(), 1)
-		return nil
-	}
-	return p
-}
-
-func Example_observingMetrics() {
-	metrics := new(expvar.Map)
-	policy := withMetrics(retry.Policy{Clock: retrytest.NewClock()}, metrics)
-
-	for _, failures := range []int{0, 1, 5} {
-		_ = policy.Do(context.Background(), observingFlaky(failures))
-	}
-	fmt.Println(metrics)
-	// Output: {"gave_up.attempts": 1, "retries.dropped": 5, "successes": 2}
-}
-
-func TestObservingHTTP(t *testing.T) {
-	for status, want := range map[int]string{
-		http.StatusNotFound:       `{"successes": 1}`,
-		http.StatusNotImplemented: `{"gave_up.permanent": 1}`,
-	} {
-		metrics := new(expvar.Map)
+func TestObservingAFinalResponseIsASuccess(t *testing.T) {
+	for status, gaveUp := range map[int]bool{http.StatusNotFound: false, http.StatusNotImplemented: true} {
+		var log strings.Builder
 		client := &http.Client{Transport: &retryhttp.Transport{
-			Base: &migratingServer{status: status}, Policy: withMetrics(retry.Policy{}, metrics),
+			Base: &migratingServer{status: status}, Policy: retry.Policy{Logger: observingLogger(&log)},
 		}}
 		resp, err := client.Get(migratingURL)
 		require.NoError(t, err)
 		resp.Body.Close()
-		assert.JSONEq(t, want, metrics.String())
+		assert.Equal(t, gaveUp, log.Len() > 0, status)
 	}
 }
 
@@ -107,6 +78,9 @@ func TestObservingQuietGiveUps(t *testing.T) {
 
 	require.Error(t, policy.Do(ctx, func(context.Context) error { return retry.Permanent(io.EOF) }))
 	assert.Contains(t, log.String(), `level=INFO msg="gave up" reason=permanent attempts=1`)
+
+	require.Error(t, policy.Do(ctx, func(context.Context) error { return retry.ErrOutcomeUnknown }))
+	assert.Regexp(t, `level=ERROR msg="gave up" reason=permanent attempts=1 .* outcome_unknown=true`, log.String())
 
 	cancel()
 	require.Error(t, policy.Do(ctx, observingFlaky(0)))

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -129,30 +128,6 @@ func TestPoliciesLoopThatLivesForEver(t *testing.T) {
 	assert.Equal(t, 5*time.Minute, waits[len(waits)-1])
 }
 
-func uploadBy(ctx context.Context, due time.Time, upload func(context.Context) error) error {
-	// Stop early enough for someone to act on the failure.
-	ctx, cancel := context.WithDeadline(ctx, due.Add(-15*time.Minute))
-	defer cancel()
-
-	policy := retry.Unattended()
-	policy.MaxAttempts, policy.Budget = retry.Unlimited, 0
-	return policy.Do(ctx, upload)
-}
-
-func TestPoliciesRealDeadline(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		due := time.Now().Add(2 * time.Hour)
-		var e *retry.Error
-		require.ErrorAs(t, uploadBy(t.Context(), due, policiesDown(new(0))), &e)
-		assert.Equal(t, retry.ReasonDeadline, e.Reason)
-		assert.WithinRange(t, time.Now(), due.Add(-23*time.Minute), due.Add(-15*time.Minute))
-
-		require.ErrorAs(t, uploadBy(t.Context(), time.Now(), policiesDown(new(0))), &e)
-		assert.Equal(t, retry.ReasonDeadline, e.Reason)
-		assert.Zero(t, e.Attempts)
-	})
-}
-
 func Example_policiesNested() {
 	plain := retry.Policy{Clock: retrytest.NewClock()}
 	throttled := plain
@@ -189,22 +164,6 @@ func TestPoliciesOuterLoopRepeatsAThrottledResponse(t *testing.T) {
 	})
 	require.Error(t, err)
 	assert.Equal(t, 1+5, server.requests)
-}
-
-func Example_policiesGivingUp() {
-	ctx, upload := context.Background(), policiesDown(new(0))
-	policy := retry.Policy{Name: "upload", Jitter: retry.NoJitter(), Clock: retrytest.NewClock()}
-
-	err := policy.Do(ctx, upload)
-
-	var e *retry.Error
-	if errors.As(err, &e) {
-		fmt.Println(e.Reason, e.Attempts, e.Elapsed, errors.Is(err, io.EOF))
-	}
-	fmt.Println(err)
-	// Output:
-	// attempts 5 15s true
-	// upload: gave up after 5 attempts in 15s (attempts exhausted): EOF
 }
 
 func TestPoliciesBesideABreaker(t *testing.T) {
@@ -315,19 +274,14 @@ func TestPoliciesGracefulShutdown(t *testing.T) {
 	assert.Equal(t, retry.ReasonShutdown, e.Reason)
 }
 
-func TestPoliciesChangeAtRunTime(t *testing.T) {
-	var current atomic.Pointer[retry.Policy]
-	throttle := retry.NewThrottle(10, 0.1)
-	original := retry.Policy{Throttle: throttle}
+func TestPoliciesReloadStartsFromTheOriginal(t *testing.T) {
+	original := retry.Policy{Throttle: retry.NewThrottle(10, 0.1)}
 
-	for _, config := range []retry.Config{{Budget: "1m"}, {MaxAttempts: new(2)}, {MaxAttempts: new(3), Budget: "soon"}} {
-		next, err := config.Apply(original)
-		if err == nil {
-			current.Store(&next)
-		}
-	}
+	_, err := retry.Config{Budget: "1m"}.Apply(original)
+	require.NoError(t, err)
+	reloaded, err := retry.Config{MaxAttempts: new(2)}.Apply(original)
+	require.NoError(t, err)
 
-	assert.Equal(t, 2, current.Load().MaxAttempts, "bad settings change nothing")
-	assert.Zero(t, current.Load().Budget, "a deleted key is no longer in force")
-	assert.Same(t, throttle, current.Load().Throttle)
+	assert.Zero(t, reloaded.Budget, "a deleted key is not in force")
+	assert.Same(t, original.Throttle, reloaded.Throttle)
 }

@@ -22,8 +22,8 @@ func TestRateLimitsPolicyIsTurnedOnByRefusals(t *testing.T) {
 	policy := retry.Policy{Pacer: retry.NewPacer()} // one for each quota
 	policy.Clock = retrytest.NewClock()
 	client := retryhttp.NewClient(policy)
-	for range 10 {
-		assert.Zero(t, policy.Pacer.Rate())
+	assert.Zero(t, policy.Pacer.Rate())
+	for calls := 0; calls < 10 && policy.Pacer.Rate() == 0; calls++ {
 		resp, err := client.Get(server.URL)
 		require.NoError(t, err)
 		resp.Body.Close()

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"iter"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/signal"
-	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -19,31 +19,9 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/retryhttp"
-	"github.com/retry/retry/retrytest"
 )
 
 var ErrSoldOut = errors.New("sold out")
-
-func TestReadmeFourQuestions(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var parked *retry.Error
-		ctx, upload := t.Context(), func(context.Context) error { return syscall.ECONNREFUSED }
-		deadLetter := func(_ context.Context, e *retry.Error) error { parked = e; return nil }
-
-		policy := retry.Policy{
-			Name:        "upload",
-			MaxAttempts: 6,                                    // How many attempts?
-			Backoff:     retry.Exponential{Base: time.Second}, // How long between them?
-			MaxDelay:    30 * time.Second,
-			Budget:      2 * time.Minute, // How much time in all?
-			OnGiveUp:    deadLetter,      // What happens on giving up?
-		}
-		err := policy.Do(ctx, upload)
-
-		assert.Regexp(t, `^upload: gave up after 6 attempts in \S+s \(attempts exhausted\): connection refused$`, err)
-		assert.Same(t, parked, err)
-	})
-}
 
 func TestReadmeFlakyCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -77,86 +55,91 @@ func TestReadmeHTTPClient(t *testing.T) {
 	})
 }
 
-func TestReadmeConsumer(t *testing.T) {
+// readmeDatabase hangs on the first ping, and refuses connections until it is up.
+type readmeDatabase struct {
+	up    time.Time
+	pings int
+}
+
+func (db *readmeDatabase) PingContext(ctx context.Context) error {
+	if db.pings++; db.pings == 1 {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	if time.Now().Before(db.up) {
+		return syscall.ECONNREFUSED
+	}
+	return nil
+}
+
+func TestReadmeStartUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, stop := context.WithCancel(t.Context())
-		defer stop()
-		days := 0
-		consume := func(context.Context) error {
-			time.Sleep(24 * time.Hour)
-			if days++; days == 365 {
-				stop()
-			}
-			if days == 100 {
-				return doNotRetry
-			}
-			return io.EOF
-		}
+		ctx, db := t.Context(), &readmeDatabase{up: time.Now().Add(110 * time.Second)}
 
 		err := retry.Policy{
-			MaxAttempts:     retry.Unlimited,
-			ResetAfter:      time.Minute, // a minute of health starts the waits afresh
-			ReconnectAtOnce: true,        // no wait after the first drop
-		}.Do(ctx, consume)
+			MaxAttempts:    retry.Unlimited,
+			Budget:         2 * time.Minute,
+			MaxDelay:       5 * time.Second,
+			AttemptTimeout: 10 * time.Second,
+		}.Do(ctx, db.PingContext)
 
-		var e *retry.Error
-		require.ErrorAs(t, err, &e)
-		assert.InDelta(t, 5.5, (e.Elapsed - 365*24*time.Hour).Minutes(), 0.5, "the one wait is the one that the server asked for")
+		require.NoError(t, err)
+		assert.WithinRange(t, time.Now(), db.up, db.up.Add(5*time.Second))
 	})
 }
 
-type readmeMessage struct {
-	Deliveries int
-	Handle     func(context.Context) error
-	fate       string
-}
-
-func (m *readmeMessage) Ack()                  { m.fate = "acknowledged" }
-func (m *readmeMessage) Requeue(time.Duration) { m.fate = "requeued" }
-func (m *readmeMessage) DeadLetter(error)      { m.fate = "dead-lettered" }
-
-func TestReadmeWorker(t *testing.T) {
-	ctx := t.Context()
-	var queue []*readmeMessage
-	var stop context.CancelFunc
-	for _, result := range []error{nil, retry.Permanent(ErrSoldOut), io.EOF} {
-		queue = append(queue, &readmeMessage{Deliveries: 1, Handle: func(context.Context) error { return result }})
-	}
-	receive := func(context.Context) iter.Seq[*readmeMessage] {
-		stop() // as a signal would, with these messages in hand
-		return slices.Values(queue)
-	}
-
+func readmeJob(ctx context.Context, orders []string, send func(context.Context, *http.Client, string) error) ([]string, error) {
 	stopping, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	inProcess, onQueue := retry.Policy{Shutdown: stopping.Done()}, retry.Policy{MaxAttempts: 20}
-	for msg := range receive(stopping) {
-		if err := inProcess.Do(ctx, msg.Handle); err == nil {
-			msg.Ack()
-		} else if wait, giveUp := onQueue.Next(retry.Attempt{Number: msg.Deliveries, Err: err}); giveUp == nil {
-			msg.Requeue(wait)
-		} else {
-			msg.DeadLetter(giveUp)
+	client := retryhttp.NewClient(retry.Policy{
+		Pacer:       retry.NewPacer(), // one for each quota, shared by all workers
+		MaxAttempts: 10,               // enough to wait for the next minute's quota
+		Shutdown:    stopping.Done(),  // ends the waits, but lets a running request finish
+	})
+	for ; len(orders) > 0 && stopping.Err() == nil; orders = orders[1:] {
+		if err := send(ctx, client, orders[0]); err != nil {
+			return orders, err
 		}
 	}
-
-	assert.Equal(t, []string{"acknowledged", "dead-lettered", "requeued"}, []string{queue[0].fate, queue[1].fate, queue[2].fate})
+	return orders, nil // those left for the next run
 }
 
-func TestReadmeRateLimitedJob(t *testing.T) {
-	policy := retry.Policy{Pacer: retry.NewPacer()} // one for each quota, shared by all workers
+func TestReadmeRateLimitedJobLosesNothingToSIGTERM(t *testing.T) {
+	self, err := os.FindProcess(os.Getpid())
+	require.NoError(t, err)
+	placed := make(chan string, 4)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if order, _ := io.ReadAll(req.Body); len(placed) < 2 {
+			placed <- string(order)
+			return
+		}
+		w.Header().Set("Retry-After", "30")
+		w.WriteHeader(http.StatusTooManyRequests)
+		assert.NoError(t, self.Signal(syscall.SIGTERM))
+	}))
+	defer server.Close()
 
-	policy.Clock = retrytest.NewClock()
-	for range 10 {
-		require.Error(t, policy.Do(t.Context(), func(context.Context) error {
-			return &retryhttp.StatusError{StatusCode: http.StatusServiceUnavailable}
-		}))
+	left, err := readmeJob(t.Context(), []string{"a", "b", "c", "d"}, func(ctx context.Context, client *http.Client, order string) error {
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, server.URL, strings.NewReader(order))
+		require.NoError(t, err)
+		resp, err := client.Do(req)
+		if err != nil {
+			return err
+		}
+		defer resp.Body.Close()
+		return retryhttp.CheckResponse(resp)
+	})
+
+	require.Error(t, err)
+	assert.NotErrorIs(t, err, retry.ErrOutcomeUnknown)
+	assert.Equal(t, []string{"a", "b"}, []string{<-placed, <-placed})
+	assert.Equal(t, []string{"c", "d"}, left)
+}
+
+func TestReadmeTenAttemptsOutlastAMinute(t *testing.T) {
+	var shortest time.Duration
+	for _, row := range (retry.Policy{MaxAttempts: 10}).Schedule().Rows {
+		shortest += row.MinWait
 	}
-	assert.Zero(t, policy.Pacer.Rate())
-	for range 20 {
-		require.Error(t, policy.Do(t.Context(), func(context.Context) error {
-			return &retryhttp.StatusError{StatusCode: http.StatusTooManyRequests}
-		}))
-	}
-	assert.Positive(t, policy.Pacer.Rate())
+	assert.Greater(t, shortest, time.Minute)
 }

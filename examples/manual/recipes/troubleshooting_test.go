@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/retrybatch"
 	"github.com/retry/retry/retryhttp"
 	"github.com/retry/retry/retrytest"
 )
@@ -79,6 +80,12 @@ func TestTroubleshootingLeadsEachErrorToItsRow(t *testing.T) {
 	defer stop()
 	throttled := failing(ctx, retry.Policy{Throttle: retry.NewThrottle(1, 0)}, io.EOF)
 	shutDown := failing(ctx, retry.Policy{Shutdown: ended.Done()}, io.EOF)
+	_, batchShutDown := retrybatch.Job[int, int]{
+		Policy: retry.Policy{Shutdown: ended.Done()},
+		Open:   func(context.Context) (int, error) { return 0, nil },
+		Do:     func(context.Context, int, int) error { return nil },
+	}.Run(ctx, []int{1})
+	require.ErrorContains(t, batchShutDown, "after 0 attempts")
 
 	causes := map[string][]error{
 		"invalid policy":                     {failing(ctx, retry.Policy{Budget: -1}, io.EOF)},
@@ -87,7 +94,7 @@ func TestTroubleshootingLeadsEachErrorToItsRow(t *testing.T) {
 		"the body cannot be sent again":      {overHTTP(http.MethodPut, "/503", io.MultiReader(strings.NewReader("order")))},
 		"the server said not to retry":       {overHTTP(http.MethodGet, "/503?X-Should-Retry=false", nil)},
 		"(retries throttled)":                {throttled, failing(ctx, retry.Policy{}, throttled)},
-		"(shutting down)":                    {shutDown, failing(ctx, retry.Policy{}, shutDown)},
+		"(shutting down)":                    {shutDown, failing(ctx, retry.Policy{}, shutDown), batchShutDown},
 		"(permanent error)":                  {failing(ctx, retry.Policy{}, os.ErrNotExist)},
 		"(server asked for too long a wait)": {overHTTP(http.MethodGet, "/429?Retry-After=3600", nil)},
 		"(budget exhausted)":                 {failing(ctx, retry.Policy{Budget: 100 * time.Millisecond}, io.EOF)},
