@@ -19,8 +19,9 @@
 //   - What happens on giving up? OnGiveUp runs, and the caller gets one [*Error]
 //     with the [Reason] and the last failure.
 //
-// Most callers want [Policy.Do], or [DoValue] for a result. [Unattended] is a
-// ready policy for scheduled jobs, and [Policy.Next] is for workers on a job queue.
+// Most callers want [Policy.Do], or [DoValue] for a result, even an open response
+// or rows. [Unattended] is a ready policy for scheduled jobs, and [Policy.Next] is
+// for workers on a job queue.
 // [ErrNotReady] makes a loop poll, and [Config] reads a policy from a file or a flag.
 // Calls can share a [Throttle], which prevents retry storms, and a [Pacer], which
 // keeps them within an API's rate limit.
@@ -39,7 +40,7 @@
 // After a failure, the first of these that holds ends the call:
 //
 //  1. The context has ended.
-//  2. The Budget is spent.
+//  2. The Budget is spent, or polling with no limit has lasted 24 hours; see [ErrNotReady].
 //  3. The failure is permanent.
 //  4. The attempts are used up.
 //  5. The server asks for a longer wait than MaxRetryAfter.

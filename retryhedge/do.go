@@ -37,7 +37,8 @@ import (
 // Do waits for both copies, so fn must return when its context ends, or a hedge
 // saves no time. The two may overlap, so fn should return its result and write to
 // nothing shared. The winner's context is cancelled too, and a losing result is
-// dropped, so read and close any response body or sql.Rows inside fn.
+// dropped, so read and close any response body or sql.Rows inside fn, even under
+// [retry.DoValue].
 //
 // Do does not retry: a failure before the copy starts is returned as it is. To
 // retry as well, call Do inside [retry.DoValue]. Once both copies run, one that

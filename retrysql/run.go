@@ -33,6 +33,9 @@ const rollbackTimeout = 5 * time.Second
 // ended. Rollback gets ctx's values and a timeout of 5 s, so a server that has
 // gone silent can delay Run for that long past a deadline.
 //
+// As in Tx, a retry loop under fn's context stops at a conflict. Unlike Tx, Run
+// cannot close a pool's idle connections after a failover: do that in OnRetry.
+//
 // Begin on a pool: a single connection that has broken fails every further attempt.
 // A nil begin, fn or transaction gives an error that wraps [retry.ErrInvalidPolicy].
 func Run[T Transaction](ctx context.Context, p retry.Policy, begin func(context.Context) (T, error), fn func(context.Context, T) error) error {
