@@ -80,6 +80,7 @@ func (p *Policy) contextEnded(ctx context.Context) Reason {
 const (
 	defaultRetryAfter = time.Minute
 	endlessRetryAfter = 10 * time.Minute // a loop that lives for ever has nobody waiting on it
+	quotaRetryAfter   = 65 * time.Minute // under a Pacer, which is for jobs that have a quota, often by the hour
 	queueRetryAfter   = 24 * time.Hour   // a queue waits for free, and giving up dead-letters the job
 )
 
@@ -87,6 +88,7 @@ const (
 type retryAfter struct {
 	wait       time.Duration // 0 for none
 	defaultMax time.Duration // raises the default of MaxRetryAfter
+	maxSpread  time.Duration // limits its jitter, unless it is 0
 }
 
 // tooLong reports whether a Retry-After ends the call. nominal is the wait that the

@@ -60,7 +60,7 @@ func withTimeout(parent context.Context, clock Clock, d time.Duration) (context.
 // success, or before a retry with no wait. That reading is most of the cost of either.
 func (p *Policy) needsTime() bool {
 	return p.Budget != 0 || p.AttemptTimeout != 0 || p.ResetAfter != 0 || p.WarnAfter != 0 || p.ThrottleWait != 0 ||
-		p.Logger != nil || p.OnRetry != nil || p.OnSuccess != nil || p.hasAttemptHooks()
+		p.Pacer != nil || p.Logger != nil || p.OnRetry != nil || p.OnSuccess != nil || p.hasAttemptHooks()
 }
 
 // systemOrigin lets a call read the monotonic clock alone, through time.Since.

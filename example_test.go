@@ -369,7 +369,7 @@ func ExamplePacer() {
 	}
 	fmt.Println("pacing:", policy.Pacer.Rate() > 0)
 
-	for range 10 {
+	for range 5 {
 		_ = policy.Do(context.Background(), func(context.Context) error { return errQuota })
 	}
 	fmt.Println("pacing:", policy.Pacer.Rate() > 0)

@@ -16,7 +16,7 @@ import (
 // record makes c.last the attempt that has just returned err.
 func (c *call) record(ctx context.Context, err error) {
 	if err = c.unwrap(ctx, err); err == nil {
-		c.recordSuccess(ctx)
+		c.recordSuccess()
 		return
 	}
 	c.cause = c.contextCause(ctx)
@@ -81,11 +81,11 @@ func (c *call) report(ctx context.Context, f *inspect.Info, deferred bool) {
 		c.outcome = c.outcomeOf(ctx, f)
 	}
 	if c.Pacer != nil {
-		c.tellPacer(ctx, !deferred && c.metRateLimit(f))
+		c.tellPacer(!deferred && c.metRateLimit(f))
 	}
 }
 
-func (c *call) recordSuccess(ctx context.Context) {
+func (c *call) recordSuccess() {
 	if c.needsTime() {
 		c.watch.read()
 	}
@@ -95,7 +95,7 @@ func (c *call) recordSuccess(ctx context.Context) {
 	c.setLast(nil, ClassUnknown, false)
 	c.outcome = throttle.Worked
 	if c.Pacer != nil {
-		c.tellPacer(ctx, false)
+		c.tellPacer(false)
 	}
 }
 

@@ -2,6 +2,7 @@ package retry
 
 import (
 	"context"
+	"time"
 
 	"github.com/retry/retry/internal/deadline"
 	"github.com/retry/retry/internal/inspect"
@@ -13,11 +14,11 @@ import (
 // Pacer keeps the calls that share it within an API's rate limit, without being
 // told what the limit is. It does nothing until many calls are refused with a 429
 // or the like. Then it spaces out all attempts, first ones too, so that the quota
-// is used and few are refused. How it finds the rate may change.
+// is used and few are refused. When refusals stop, it is out of the way within
+// seconds. How it finds the rate may change.
 //
-// A Pacer never gives up on a call. One that has waited for half of the time left
-// by its Budget or deadline goes anyway. That leaves it less time, so the limit
-// may still run out.
+// A Pacer never gives up on a call. One with a Budget or a deadline waits only while
+// its attempt can still finish, and otherwise goes at once.
 //
 // Use one Pacer for each quota. It is safe for concurrent use, and owns no
 // goroutine. The zero Pacer is invalid: use NewPacer. See
@@ -33,7 +34,7 @@ func NewPacer() *Pacer { return &Pacer{valid: true} }
 // Rate returns how many attempts a second the Pacer lets through now, or 0 while
 // it is off. It is for gauges.
 func (p *Pacer) Rate() float64 {
-	if !p.on() {
+	if p == nil {
 		return 0
 	}
 	return p.queue.Rate()
@@ -46,74 +47,76 @@ func (p *Pacer) on() bool { return p != nil && p.queue.On() }
 
 // waitForSlot returns when an attempt may start, or the reason why none will.
 func (c *call) waitForSlot(ctx context.Context) Reason {
-	if c.Pacer == nil || c.attempts == 0 && isReplay(ctx) {
+	if c.Pacer == nil {
 		return 0
 	}
-	if c.Pacer.on() {
-		// A retry from a Throttle's queue goes first. That queue moves only as such
-		// retries end, so at the back they would hold it up until its waiters gave up.
-		if wake := c.pacing.Enqueue(c.tokens.FromQueue()); wake != nil {
-			if reason := c.waitInPacersQueue(ctx, wake); reason != 0 {
-				return reason
-			}
-		}
-		c.watch.read()
+	if _, unpaced := ctx.(steer.Unpaced); !c.Pacer.on() || unpaced && c.attempts == 0 {
+		c.pacing.StartUnpaced()
+		return 0
 	}
-	c.pacing.Start(c.ran())
-	return 0
-}
+	defer c.watch.read()
+	defer c.pacing.Leave() // also if a hook panics
 
-func (c *call) waitInPacersQueue(ctx context.Context, wake <-chan struct{}) Reason {
-	going := false
-	defer func() { c.pacing.Leave(going) }() // also if a hook panics
-
-	c.watch.read()
-	first, joined, patience := c.attempts == 0, c.watch.now, c.timeLeft(ctx).least()
-	if patience != deadline.None {
-		patience /= 2
-	}
-	for {
+	first := c.attempts == 0
+	wake, skipAt := c.enqueueForSlot(ctx, false)
+	for wake != nil {
 		reason := c.mayWait(ctx, 0)
-		if going = first && reason == ReasonShutdown; going {
+		switch {
+		case first && reason == ReasonShutdown: // a first attempt still runs
+			c.pacing.Skip()
 			return 0
-		}
-		if reason != 0 {
-			if first {
-				c.cause = context.DeadlineExceeded // there is no failure to show; giveUp prefers the context's own cause
-			}
+		case first && reason != 0:
+			c.cause = context.DeadlineExceeded // there is no failure to show; giveUp prefers the context's own cause
+			fallthrough
+		case reason != 0:
 			return reason
 		}
-		untilTurn, untilWarning := c.pacing.Poll(), deadline.None
+		untilTurn, patience, untilWarning := c.pacing.Poll(), deadline.None, deadline.None
+		if skipAt != deadline.None {
+			patience = skipAt - c.watch.now
+		}
 		if !first { // a warning tells of a failure
 			untilWarning = c.untilWarning()
 		}
-		left := patience
-		if left != deadline.None {
-			left -= c.watch.now - joined
-		}
 		switch {
-		case untilTurn == 0, left <= 0:
-			going = true
+		case untilTurn == 0:
+			return 0
+		case patience <= 0:
+			c.pacing.Skip()
 			return 0
 		case untilWarning <= 0:
-			// The hook may be slow, or make a call that would queue behind this one.
-			c.pacing.StepAside()
+			c.pacing.Leave() // the hook may be slow, or make a call that would queue behind this one
 			c.warn(ctx)
+			if reason := c.mayWait(ctx, 0); reason != 0 {
+				return reason
+			}
+			wake, skipAt = c.enqueueForSlot(ctx, true)
 		default:
-			c.watch.sleepInQueue(ctx, untilTurn, min(left, untilWarning), wake, c.Shutdown)
+			c.watch.sleepInQueue(ctx, untilTurn, min(patience, untilWarning), wake, c.Shutdown)
 		}
 	}
+	return 0
+}
+
+// enqueueForSlot returns nil if the attempt may start. Otherwise skipAt is the time on the
+// stopwatch when it must go anyway, or deadline.None.
+func (c *call) enqueueForSlot(ctx context.Context, atFront bool) (wake <-chan struct{}, skipAt time.Duration) {
+	c.watch.read()
+	// A retry from a Throttle's queue goes first. That queue moves only as such
+	// retries end, so at the back they would hold it up until its waiters gave up.
+	wake, patience := c.pacing.Enqueue(c.timeLeft(ctx).least(), c.tokens.FromQueue(), atFront)
+	return wake, c.watch.now + min(patience, deadline.None-c.watch.now)
 }
 
 // tellPacer reports the attempt that has just been recorded.
-func (c *call) tellPacer(ctx context.Context, refused bool) {
-	if c.attempts == 1 && isReplay(ctx) {
-		return
+func (c *call) tellPacer(refused bool) {
+	switch {
+	case c.result.Unsent:
+	case refused:
+		c.pacing.Refused(c.ran(), c.retryAfter)
+	default:
+		c.pacing.Accepted(c.ran())
 	}
-	if refused || c.Pacer.on() {
-		c.watch.read()
-	}
-	c.pacing.Report(refused, c.ran(), c.retryAfter)
 }
 
 // metRateLimit reports whether the last failure says that we ask too often. A server
@@ -125,7 +128,12 @@ func (c *call) metRateLimit(f *inspect.Info) bool {
 	return f.Has(recognize.RateLimit) || f.BuiltIn != inspect.Overloaded // then it is the user who says so
 }
 
-func isReplay(ctx context.Context) bool {
-	_, ok := ctx.(steer.Replaying)
-	return ok
+// forQuota adapts the Retry-After of a refusal to a policy with a Pacer, whose calls
+// share a quota that may be an hour's.
+func (c *call) forQuota(h retryAfter) retryAfter {
+	h.maxSpread = time.Second // late wakers would find each new window used up
+	if c.MaxRetryAfter == 0 && h.wait > c.maxRetryAfter(h.defaultMax) && h.wait <= quotaRetryAfter && c.pacing.WorthALongWait() {
+		h.defaultMax = quotaRetryAfter
+	}
+	return h
 }

@@ -1,6 +1,7 @@
 package retry_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -21,8 +22,10 @@ import (
 	"github.com/retry/retry/retrytest"
 )
 
-// firstGap is between the slots of a Pacer that flood has just turned on.
-const firstGap = 20 * ms
+// The first slots of a Pacer that flood has just turned on. Its rate starts at 4 a second, and soars.
+const firstGap = 250 * ms
+
+var firstSlots = durations{firstGap, 461 * ms, 649 * ms, 816 * ms}
 
 var errTooOften = responseError(http.StatusTooManyRequests)
 
@@ -55,11 +58,18 @@ func flood(clock retry.Clock) *retry.Pacer {
 	return pacer
 }
 
-// stalled returns a Pacer that has been refused for so long that its next slot is 10 s away.
+// stalled returns a Pacer that has been told to wait an hour, for so long that its next slot is 10 s away.
 func stalled(clock retry.Clock) *retry.Pacer {
-	pacer := flood(clock)
-	failOnce(retry.Policy{Pacer: pacer, Clock: clock}, 50, errTooOften)
+	pacer := retry.NewPacer()
+	stall(retry.Policy{Pacer: pacer, Clock: clock})
 	return pacer
+}
+
+func stall(p retry.Policy) {
+	failOnce(p, 10, retry.WithRetryAfter(errTooOften, hour))
+	for p.Pacer.Rate() > 0.1 {
+		failOnce(p, 1, retry.WithRetryAfter(errTooOften, minute))
+	}
 }
 
 func TestZeroPacerIsInvalid(t *testing.T) {
@@ -203,16 +213,16 @@ func TestRetryAfterOfADayFreezesNobodyElse(t *testing.T) {
 		for range 10 {
 			require.NoError(t, p.Do(t.Context(), succeed))
 		}
-		assert.Less(t, clock.Elapsed(), sec, name)
+		assert.Less(t, clock.Elapsed(), 3*sec, name)
 	}
 }
 
-func TestPacerTurnsOffWhenNobodyHasWaitedForAMinute(t *testing.T) {
+func TestPacerTurnsOffWhenRefusalsHaveStopped(t *testing.T) {
 	clock := retrytest.NewClock()
 	pacer := flood(clock)
-	assert.Equal(t, 50.0, pacer.Rate())
-	require.NoError(t, clock.Sleep(t.Context(), 59*sec))
-	assert.Equal(t, 50.0, pacer.Rate())
+	assert.Equal(t, 4.0, pacer.Rate())
+	require.NoError(t, clock.Sleep(t.Context(), 19*sec))
+	assert.Greater(t, pacer.Rate(), 1e6)
 	require.NoError(t, clock.Sleep(t.Context(), sec))
 	assert.Zero(t, pacer.Rate(), "with no call to tell it the time")
 }
@@ -343,9 +353,8 @@ func TestTenThousandWaitersLeaveNothingBehind(t *testing.T) {
 		calls.Wait()
 		assert.EqualValues(t, waiters, ran.Load()+cancelled.Load())
 		assert.NotZero(t, cancelled.Load())
-
-		time.Sleep(minute)
-		assert.Zero(t, p.Pacer.Rate(), "it stays on while anybody is in its queue")
+		require.NotZero(t, p.Pacer.Rate())
+		assert.Less(t, startCall(t.Context(), p).wait().ended, 10*ms, "no place was left in the queue")
 	})
 }
 
@@ -363,7 +372,7 @@ func startCall(ctx context.Context, p retry.Policy, errs ...error) *pacedCall {
 	go func() {
 		defer close(c.done)
 		c.err = p.Do(ctx, func(context.Context) error {
-			if c.starts = append(c.starts, time.Since(began)); len(c.starts) <= len(errs) {
+			if c.starts = append(c.starts, time.Since(began).Round(ms)); len(c.starts) <= len(errs) {
 				return errs[len(c.starts)-1]
 			}
 			return nil
@@ -377,7 +386,7 @@ func startCall(ctx context.Context, p retry.Policy, errs ...error) *pacedCall {
 func (c *pacedCall) wait() *pacedCall { <-c.done; return c }
 
 // atHeadAndBehind runs a test whose call is the first to wait for a stalled Pacer,
-// and again with another call ahead of it. Its slot is then 10 s or 20 s away.
+// and again with another call ahead of it. Its slot is then 10 s away or more.
 func atHeadAndBehind(t *testing.T, test func(*testing.T, retry.Policy)) {
 	for name, ahead := range map[string]bool{"at the head": false, "behind": true} {
 		t.Run(name, func(t *testing.T) {
@@ -392,7 +401,7 @@ func atHeadAndBehind(t *testing.T, test func(*testing.T, retry.Policy)) {
 	}
 }
 
-func TestAttemptsGoEvenlySpacedAndInOrder(t *testing.T) {
+func TestAttemptsGoSpacedAndInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := retry.Policy{Pacer: flood(nil)}
 		ctx, cancel := context.WithCancel(t.Context())
@@ -400,13 +409,13 @@ func TestAttemptsGoEvenlySpacedAndInOrder(t *testing.T) {
 		cancel()
 		assert.Empty(t, leaving.wait().starts)
 		for i, c := range []*pacedCall{first, second, third} {
-			assert.Equal(t, durations{time.Duration(i+1) * firstGap}, c.wait().starts, "a call that leaves wastes no slot")
+			assert.Equal(t, firstSlots[i:i+1], c.wait().starts, "a call that leaves wastes no slot")
 		}
 	})
 }
 
 func TestRetryThatCameThroughAThrottlesLineGoesFirst(t *testing.T) {
-	for throttleWait, second := range map[time.Duration]time.Duration{0: 4 * firstGap, minute: 2 * firstGap} {
+	for throttleWait, second := range map[time.Duration]time.Duration{0: firstSlots[3], minute: firstSlots[1]} {
 		synctest.Test(t, func(t *testing.T) {
 			p := retry.Policy{Pacer: flood(nil), Backoff: retry.Fixed(0), Throttle: retry.NewThrottle(1, 0), ThrottleWait: throttleWait}
 			retried, _, last := startCall(t.Context(), p, errFlaky), startCall(t.Context(), p), startCall(t.Context(), p)
@@ -418,9 +427,9 @@ func TestRetryThatCameThroughAThrottlesLineGoesFirst(t *testing.T) {
 
 func TestRetriesAndPollsArePacedAfterTheirBackoff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := retry.Policy{Pacer: flood(nil), Backoff: retry.Steps{ms, ms, 100 * ms}, Jitter: retry.NoJitter()}
+		p := retry.Policy{Pacer: flood(nil), Backoff: retry.Steps{ms, ms, sec}, Jitter: retry.NoJitter()}
 		c := startCall(t.Context(), p, errFlaky, retry.ErrNotReady, errFlaky).wait()
-		assert.Equal(t, durations{20 * ms, 40 * ms, 60 * ms, 160 * ms}, c.starts)
+		assert.Equal(t, durations{250 * ms, 461 * ms, 649 * ms, 1649 * ms}, c.starts)
 	})
 }
 
@@ -437,22 +446,38 @@ func TestCancelledWaiterLeavesAtOnceAndSaysWhy(t *testing.T) {
 	})
 }
 
-func TestCallGoesAnywayAfterHalfOfItsTime(t *testing.T) {
-	t.Run("Budget", func(t *testing.T) {
-		atHeadAndBehind(t, func(t *testing.T, p retry.Policy) {
-			p.Budget = 8 * sec
-			c := startCall(t.Context(), p, errTooOften, errTooOften).wait()
-			assert.NoError(t, c.err)
-			assert.Equal(t, durations{4 * sec, 6 * sec, 7 * sec}, c.starts)
-		})
-	})
-	t.Run("deadline", func(t *testing.T) {
-		atHeadAndBehind(t, func(t *testing.T, p retry.Policy) {
-			ctx, cancel := context.WithTimeout(t.Context(), 2*sec)
+func TestCallWaitsOnlyWhileItsAttemptCanStillFinish(t *testing.T) {
+	for name, tt := range map[string]struct{ budget, deadline, latency, starts time.Duration }{
+		"the slot fits its Budget":   {budget: 14 * sec, starts: 10 * sec},
+		"it does not":                {budget: 13 * sec},
+		"nor its deadline":           {budget: hour, deadline: 13 * sec},
+		"it fits with slow attempts": {budget: 17 * sec, latency: sec, starts: 10 * sec},
+		"they are too slow":          {budget: 16 * sec, latency: sec},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			p := retry.Policy{Pacer: retry.NewPacer(), Budget: tt.budget}
+			failOnce(retry.Policy{Pacer: p.Pacer}, 10, retry.WithRetryAfter(errTooOften, hour))
+			require.NoError(t, retry.Policy{Pacer: p.Pacer, Budget: 2 * sec}.Do(t.Context(), taking(tt.latency, nil)))
+			stallAgain(p.Pacer)
+			ctx, cancel := context.WithTimeout(t.Context(), cmp.Or(tt.deadline, hour))
 			defer cancel()
-			p.Budget = hour
-			assert.Equal(t, durations{sec}, startCall(ctx, p).wait().starts)
+			assert.Equal(t, durations{tt.starts}, startCall(ctx, p).wait().starts, name)
 		})
+	}
+}
+
+// stallAgain stalls a Pacer that is on.
+func stallAgain(pacer *retry.Pacer) {
+	failOnce(retry.Policy{Pacer: pacer}, 4, retry.WithRetryAfter(errTooOften, hour)) // a check, and its proof
+	stall(retry.Policy{Pacer: pacer})
+}
+
+func TestWaiterGoesAnywayWhenTheQueueSlowsDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := retry.Policy{Pacer: stalled(nil), MaxAttempts: 1}
+		startCall(t.Context(), p, retry.WithRetryAfter(errTooOften, minute))
+		p.Budget = 20 * sec
+		assert.Equal(t, durations{16 * sec}, startCall(t.Context(), p).wait().starts)
 	})
 }
 
@@ -463,7 +488,7 @@ func (c lateClock) After(d time.Duration) <-chan time.Time { return c.Clock.Afte
 
 func TestBudgetThatRunsOutBeforeAnyAttemptHasACause(t *testing.T) {
 	clock := retrytest.NewClock()
-	e := gaveUp(t, retry.Policy{Pacer: flood(clock), Clock: lateClock{clock}, Budget: minute}.Do(t.Context(), succeed), retry.ReasonBudget)
+	e := gaveUp(t, retry.Policy{Pacer: stalled(clock), Clock: lateClock{clock}, Budget: minute}.Do(t.Context(), succeed), retry.ReasonBudget)
 	assert.Zero(t, e.Attempts)
 	assert.Equal(t, context.DeadlineExceeded, e.Err)
 }
@@ -480,11 +505,12 @@ func TestWaitCountsAgainstBudgetButIsNoPartOfTheAttempt(t *testing.T) {
 		return errTooOften
 	}), retry.ReasonAttempts)
 	require.Len(t, seen, 2)
-	for i, a := range seen {
+	for _, a := range seen {
 		assert.Equal(t, retry.ClassOverloaded, a.Class, "it did not time out")
 		assert.Equal(t, sec, a.Duration)
-		assert.Equal(t, time.Duration(i+1)*10*sec+sec, a.Elapsed)
 	}
+	assert.Equal(t, 11*sec, seen[0].Elapsed)
+	assert.Greater(t, seen[1].Elapsed, 12*sec)
 
 	p = retry.Policy{Pacer: p.Pacer, Clock: clock, Budget: 30 * sec}
 	e := gaveUp(t, p.Do(t.Context(), func(ctx context.Context) error { return clock.Sleep(ctx, hour) }), retry.ReasonBudget)
@@ -495,8 +521,9 @@ func TestSuccessEndsALongGapAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := retry.Policy{Pacer: stalled(nil)}
 		patient := startCall(t.Context(), p)
+		time.Sleep(sec)
 		p.Budget = 2 * sec
-		assert.Equal(t, durations{sec}, startCall(t.Context(), p).wait().starts)
+		assert.Equal(t, durations{0}, startCall(t.Context(), p).wait().starts)
 		assert.Equal(t, durations{sec}, patient.wait().starts)
 	})
 }
@@ -577,7 +604,7 @@ func TestWarningComesOnTimeWhileARetryWaits(t *testing.T) {
 	for _, ahead := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			var warned []retry.Attempt
-			p := retry.Policy{Pacer: stalled(nil), Backoff: retry.Fixed(0), WarnAfter: 13 * sec}
+			p := retry.Policy{Pacer: stalled(nil), Backoff: retry.Fixed(0), WarnAfter: 11 * sec}
 			p.OnWarn = func(_ context.Context, a retry.Attempt) { warned = append(warned, a) }
 			c := startCall(t.Context(), p, errTooOften)
 			if ahead {
@@ -585,7 +612,7 @@ func TestWarningComesOnTimeWhileARetryWaits(t *testing.T) {
 			}
 			require.NoError(t, c.wait().err)
 			require.Len(t, warned, 1)
-			assert.Equal(t, 13*sec, warned[0].Elapsed)
+			assert.Equal(t, 11*sec, warned[0].Elapsed)
 			assert.Equal(t, errTooOften, warned[0].Err)
 		})
 	}
@@ -600,7 +627,7 @@ func TestNoWarningComesBeforeAFailure(t *testing.T) {
 
 func TestOnWarnMayCallThroughTheSamePacer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, alerted := retry.Policy{Pacer: stalled(nil), Backoff: retry.Fixed(0), WarnAfter: 13 * sec}, errOther
+		p, alerted := retry.Policy{Pacer: stalled(nil), Backoff: retry.Fixed(0), WarnAfter: 11 * sec}, errOther
 		p.OnWarn = func(ctx context.Context, _ retry.Attempt) { alerted = retry.Policy{Pacer: p.Pacer}.Do(ctx, succeed) }
 		assert.NoError(t, startCall(t.Context(), p, errTooOften).wait().err)
 		assert.NoError(t, alerted)
@@ -619,8 +646,9 @@ func TestPanicLeavesNeitherAPlaceInTheQueueNorATokenBehind(t *testing.T) {
 		}
 		assert.Panics(t, func() { _ = p.Do(t.Context(), failThen(onRetry)) }, name)
 		assert.Equal(t, tokens, p.Throttle.Tokens(), name)
-		require.NoError(t, clock.Sleep(t.Context(), minute))
-		assert.Zero(t, p.Pacer.Rate(), "%s: it stays on while anybody is in its queue", name)
+		require.NotZero(t, p.Pacer.Rate())
+		p.Budget, p.WarnAfter = minute, 0
+		assert.NoError(t, p.Do(t.Context(), succeed), "%s: behind a place that was left, this would hang", name)
 	}
 }
 
@@ -633,7 +661,7 @@ func TestHedgeNeitherWaitsForASlotNorTakesOne(t *testing.T) {
 			require.NoError(t, p.Do(t.Context(), func(ctx context.Context) error {
 				_, err := retryhedge.Do(ctx, hedger, func(context.Context) (int, error) {
 					mu.Lock()
-					starts = append(starts, time.Since(began))
+					starts = append(starts, time.Since(began).Round(ms))
 					mu.Unlock()
 					time.Sleep(5 * ms)
 					return 0, nil
@@ -642,7 +670,7 @@ func TestHedgeNeitherWaitsForASlotNorTakesOne(t *testing.T) {
 			}))
 		}
 		time.Sleep(sec)
-		assert.Equal(t, durations{20 * ms, 21 * ms, 40 * ms, 41 * ms}, starts)
+		assert.Equal(t, durations{250 * ms, 251 * ms, 461 * ms, 462 * ms}, starts)
 	})
 }
 
@@ -654,14 +682,14 @@ func TestWaiterBehindOthersDoesNotMoveATestClock(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		startCall(ctx, retry.Policy{Pacer: pacer, Clock: frozen})
 		behind := startCall(t.Context(), retry.Policy{Pacer: pacer, Clock: clock, Budget: hour})
-		hurried := startCall(t.Context(), retry.Policy{Pacer: pacer, Clock: clock, Budget: 10 * ms})
+		hurried := startCall(t.Context(), retry.Policy{Pacer: pacer, Clock: clock, Budget: 3 * sec})
 		assert.Zero(t, clock.Elapsed())
 
-		require.NoError(t, clock.Sleep(t.Context(), 5*ms))
+		require.NoError(t, clock.Sleep(t.Context(), sec))
 		assert.NoError(t, hurried.wait().err, "but it hears of the clock's moves")
 		cancel()
 		assert.NoError(t, behind.wait().err)
-		assert.Equal(t, firstGap, clock.Elapsed())
+		assert.Less(t, clock.Elapsed(), sec+firstGap)
 	})
 }
 
@@ -689,14 +717,155 @@ func TestCallsOnTestClocksTakeNoRealTime(t *testing.T) {
 func TestSuccessThatBeganBeforeThePacerTurnedOnIsCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := retry.Policy{Pacer: retry.NewPacer()}
-		var calls sync.WaitGroup
-		for range 40 {
-			calls.Go(func() { assert.NoError(t, p.Do(t.Context(), taking(sec, nil))) })
-		}
-		synctest.Wait()
+		var slow sync.WaitGroup
+		slow.Go(func() { assert.NoError(t, p.Do(t.Context(), taking(10*sec, nil))) })
+		time.Sleep(10*sec - ms)
 		failOnce(p, 10, errTooOften)
-		require.NotZero(t, p.Pacer.Rate())
-		calls.Wait()
-		assert.Zero(t, p.Pacer.Rate(), "most were accepted after all")
+		slow.Wait()
+		p.Budget = 20 * sec
+		assert.Equal(t, durations{0}, startCall(t.Context(), p).wait().starts, "attempts this slow leave no time to wait")
+	})
+}
+
+// account is a quota of so many requests in each window, which begin together with the test.
+type account struct {
+	quota  int
+	window time.Duration
+	tells  bool // a refusal has a Retry-After
+
+	mu       sync.Mutex
+	began    time.Time
+	requests map[time.Duration]int
+}
+
+func (a *account) request(context.Context) error {
+	defer time.Sleep(50 * ms)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.requests == nil {
+		a.began, a.requests = time.Now(), map[time.Duration]int{}
+	}
+	now := time.Since(a.began)
+	switch a.requests[now/a.window]++; {
+	case a.requests[now/a.window] <= a.quota:
+		return nil
+	case a.tells:
+		return retry.WithRetryAfter(errTooOften, a.window-now%a.window)
+	}
+	return errTooOften
+}
+
+// workThrough has workers make so many calls between them.
+func workThrough(t *testing.T, p retry.Policy, workers, calls int64, fn func(context.Context) error) (lost int64, took time.Duration) {
+	synctest.Test(t, func(t *testing.T) {
+		var next, failed atomic.Int64
+		var running sync.WaitGroup
+		began := time.Now()
+		for i := range workers {
+			running.Go(func() {
+				for time.Sleep(time.Duration(i) * time.Microsecond); next.Add(1) <= calls; {
+					if p.Do(t.Context(), fn) != nil {
+						failed.Add(1)
+					}
+				}
+			})
+		}
+		running.Wait()
+		lost, took = failed.Load(), time.Since(began)
+	})
+	return lost, took
+}
+
+func TestFewWorkersUseEachMinutesQuota(t *testing.T) {
+	a := &account{quota: 600, window: minute}
+	lost, took := workThrough(t, retry.Policy{Pacer: retry.NewPacer(), MaxAttempts: 20}, 4, 3600, a.request)
+	assert.Zero(t, lost)
+	assert.Less(t, took, 6*minute)
+}
+
+func TestJobWaitsOutAnHourlyQuotaUnlessItsPolicySaysOtherwise(t *testing.T) {
+	for _, workers := range []int64{1, 20} {
+		run := func(p retry.Policy) (int64, time.Duration) {
+			p.Pacer = retry.NewPacer()
+			return workThrough(t, p, workers, 5000, (&account{quota: 1000, window: hour, tells: true}).request)
+		}
+		lost, took := run(retry.Policy{})
+		assert.Zero(t, lost)
+		assert.Less(t, took, 4*hour+2*minute)
+
+		for _, p := range []retry.Policy{{MaxRetryAfter: minute}, {Budget: 2 * sec}} {
+			lost, _ = run(p)
+			assert.NotZero(t, lost)
+		}
+	}
+}
+
+func TestJobOnAnEmptyAccountFailsAboutAsSoonAsWithoutAPacer(t *testing.T) {
+	for _, retryAfter := range []time.Duration{0, sec, 30 * sec, 2 * minute, hour, 24 * hour} {
+		for _, workers := range []int64{1, 20} {
+			refuse := taking(10*ms, retry.WithRetryAfter(errTooOften, retryAfter))
+			_, plain := workThrough(t, retry.Policy{Jitter: retry.NoJitter()}, workers, 500, refuse)
+			lost, paced := workThrough(t, retry.Policy{Jitter: retry.NoJitter(), Pacer: retry.NewPacer()}, workers, 500, refuse)
+			assert.EqualValues(t, 500, lost)
+			assert.LessOrEqual(t, paced, plain+max(3*minute, retryAfter+10*sec), "Retry-After %v, %d workers", retryAfter, workers)
+		}
+	}
+}
+
+func TestRequestPathOverItsLimitLosesAndSendsNoMoreThanWithoutAPacer(t *testing.T) {
+	for name, tt := range map[string]struct {
+		perSecond, takes time.Duration
+		throttled        bool
+	}{"slow calls": {70, 1200 * ms, false}, "a Throttle": {150, 50 * ms, true}} {
+		run := func(pacer *retry.Pacer) (lost, sent float64) {
+			synctest.Test(t, func(t *testing.T) {
+				p, a := retry.Policy{Pacer: pacer, Budget: 2 * sec}, &account{quota: 5, window: 100 * ms}
+				if tt.throttled {
+					p.Throttle = retry.NewThrottle(10, 0.1)
+				}
+				var failed, requests atomic.Int64
+				var calls sync.WaitGroup
+				for i := range 30 * tt.perSecond {
+					p.Rand = seeded(uint64(i)).Float64
+					do := p.Do
+					calls.Go(func() {
+						if do(t.Context(), func(ctx context.Context) error {
+							requests.Add(1)
+							if err := a.request(ctx); err != nil {
+								return err
+							}
+							select {
+							case <-time.After(tt.takes):
+							case <-ctx.Done():
+							}
+							return ctx.Err()
+						}) != nil {
+							failed.Add(1)
+						}
+					})
+					time.Sleep(sec / tt.perSecond)
+				}
+				calls.Wait()
+				lost, sent = float64(failed.Load()), float64(requests.Load())
+			})
+			return lost, sent
+		}
+		plainLost, plainSent := run(nil)
+		lost, sent := run(retry.NewPacer())
+		assert.LessOrEqual(t, lost, 1.1*plainLost, name)
+		assert.LessOrEqual(t, sent, 1.1*plainSent, name)
+	}
+}
+
+func TestSlowOnWarnHoldsUpNobodyAndKeepsItsPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := retry.Policy{Pacer: flood(nil), Backoff: retry.Fixed(0)}
+		warning := p
+		warning.WarnAfter, warning.OnWarn = 300*ms, func(context.Context, retry.Attempt) { time.Sleep(200 * ms) }
+		warned := startCall(t.Context(), warning, errFlaky)
+		time.Sleep(260 * ms)
+		passes, stays := startCall(t.Context(), p), startCall(t.Context(), p)
+		assert.Less(t, passes.wait().ended+260*ms, 500*ms, "it went during the hook")
+		assert.Less(t, warned.wait().ended, stays.wait().ended+260*ms)
 	})
 }

@@ -50,7 +50,8 @@ type Policy struct {
 	//
 	// Zero means 1 min, or the policy's own longest wait if that is more. It means
 	// at least 10 min with both Unlimited and ResetAfter (below), and 24 hours in
-	// Policy.Next, which schedules retries on a job queue.
+	// Policy.Next, which schedules retries on a job queue. With a Pacer, a rate limit
+	// may ask for 65 min, so that a job can wait out an hourly quota.
 	MaxRetryAfter time.Duration
 
 	// ResetAfter is for loops meant to live for ever, such as a consumer. If an
@@ -153,8 +154,8 @@ type Policy struct {
 	//
 	// The wait comes last, after the backoff and the Throttle. It counts against
 	// Budget, but not against AttemptTimeout or ResetAfter. On Shutdown, a first
-	// attempt that is waiting goes at once. While the Pacer is spacing attempts, the
-	// retry of a rate-limited one needs no token from the Throttle.
+	// attempt that is waiting goes at once. The retry of a rate-limited attempt needs
+	// no token from the Throttle if it will wait for the Pacer.
 	Pacer *Pacer
 
 	// # Logs and hooks

@@ -78,7 +78,7 @@ func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
 	start := time.Since(systemOrigin)
 	var number int64
 	if p.Pacer != nil {
-		number = p.Pacer.queue.Start()
+		number = p.Pacer.queue.Number()
 	}
 	var err error
 	if p.AttemptTimeout == 0 && p.Budget == 0 {
@@ -91,7 +91,7 @@ func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
 	}
 	p.Throttle.reward()
 	if p.Pacer != nil {
-		p.Pacer.queue.Succeeded(func() time.Duration { return time.Since(systemOrigin) - start })
+		p.Pacer.queue.Accepted(number, func() time.Duration { return time.Since(systemOrigin) - start })
 	}
 	return nil
 }
@@ -279,9 +279,12 @@ func (c *call) plan(ctx context.Context) (time.Duration, Reason) {
 	if c.result.Endless {
 		h.defaultMax = endlessRetryAfter
 	}
+	if c.pacing.WasRefused() {
+		h = c.forQuota(h)
+	}
 	wait, reason := c.decide(&c.episode, &c.last, h, left)
 	if reason == 0 {
-		reason = c.takeToken()
+		reason = c.takeToken(ctx)
 	}
 	if reason == 0 && c.shuttingDown() { // last, so that it hides no other reason
 		c.tokens.GiveBack()

@@ -38,6 +38,9 @@ func (p *Policy) decide(ep *episode, failed *Attempt, h retryAfter, left timeLef
 	ep.previous = wait
 	if h.wait > 0 {
 		longest := p.maxRetryAfter(h.defaultMax)
+		if h.maxSpread > 0 {
+			longest = h.wait + min(longest-h.wait, h.maxSpread)
+		}
 		wait = max(wait, p.spreadRetryAfter(h.wait, longest, left))
 		if left.forbids(wait) != 0 { // jitter must not cost a retry that the server has offered
 			wait = p.spreadRetryAfter(max(h.wait, nominal), longest, left)
@@ -88,7 +91,7 @@ func (p Policy) Next(failed Attempt) (wait time.Duration, giveUp error) {
 	failed.NotReady = isPoll(f, failed.Class)
 	failed.Elapsed = max(0, failed.Elapsed) // the clocks of a queue's machines may disagree
 	ep := episode{waits: failed.Number - 1, mustWait: true}
-	wait, reason := p.decide(&ep, &failed, retryAfter{f.RetryAfter, queueRetryAfter}, timeLeft{p.budgetLeft(failed.Elapsed), deadline.None})
+	wait, reason := p.decide(&ep, &failed, retryAfter{wait: f.RetryAfter, defaultMax: queueRetryAfter}, timeLeft{p.budgetLeft(failed.Elapsed), deadline.None})
 	if reason != 0 {
 		return 0, &Error{Name: p.Name, Reason: reason, Attempts: failed.Number, Elapsed: failed.Elapsed, Err: failed.Err}
 	}

@@ -74,13 +74,13 @@ func (t *Throttle) reward() {
 // What follows is a call's side. Package internal/throttle has the rules by which
 // tokens are earned, recycled and given back.
 
-func (c *call) needsToken() bool {
-	return c.Throttle != nil && !c.last.NotReady && !c.pacing.HeldToRate()
+func (c *call) needsToken(ctx context.Context) bool {
+	return c.Throttle != nil && !c.last.NotReady && !c.pacing.HeldToRate(c.timeLeft(ctx).least())
 }
 
 // takeToken pays for a retry that will not queue.
-func (c *call) takeToken() Reason {
-	if c.ThrottleWait == 0 && c.needsToken() && !c.tokens.Take() {
+func (c *call) takeToken(ctx context.Context) Reason {
+	if c.ThrottleWait == 0 && c.needsToken(ctx) && !c.tokens.Take() {
 		return ReasonThrottled
 	}
 	return 0
@@ -88,7 +88,7 @@ func (c *call) takeToken() Reason {
 
 // waitForToken pays for a retry that queues, or returns the reason why it could not.
 func (c *call) waitForToken(ctx context.Context) Reason {
-	if c.ThrottleWait == 0 || !c.needsToken() {
+	if c.ThrottleWait == 0 || !c.needsToken(ctx) {
 		return 0
 	}
 	wake := c.tokens.Enqueue(c.Clock, false)

@@ -205,7 +205,7 @@ func TestRetryThatEndsInThePacerLeavesTheTokensAsTheyWere(t *testing.T) {
 			p, before := waiting(tt.throttle, tt.wait), tt.throttle.Tokens()
 			p.Pacer = retry.NewPacer()
 			e := gaveUp(t, p.Do(ctx, func(context.Context) error {
-				failOnce(retry.Policy{Pacer: p.Pacer}, 60, errTooOften) // so the next slot is 10 s away
+				stall(retry.Policy{Pacer: p.Pacer}) // so the next slot is 10 s away
 				time.AfterFunc(1100*ms, cancel)
 				return errFlaky
 			}), retry.ReasonCanceled)

@@ -5,7 +5,7 @@
 //
 //	bench/run                      # every benchmark, as benchstat tables
 //	bench/run FirstTry Budget      # some of them
-//	go run -C bench ./cmd/plots    # the simulations and their pictures
+//	go run -C bench ./cmd/plots    # the simulations, which README.md describes
 //
 // How each library is set up is in libraries_test.go and, for HTTP, http_test.go.
 package bench

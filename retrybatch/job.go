@@ -38,7 +38,9 @@ type Job[C, T any] struct {
 	// to the outer loop.
 	//
 	// Each loop obeys its own Throttle and Pacer. If the Step's Throttle refuses a
-	// retry, the job ends, since reconnecting to retry would undo it.
+	// retry, the job ends, since reconnecting to retry would undo it. If an item waits a
+	// second or more for the Step's Pacer and then finds the connection dropped, it is sent
+	// over a new one at once. That counts as an attempt of Policy's, but not of the item's.
 	Step retry.Policy
 
 	// Open makes a connection. A permanent failure, such as a wrong password,

@@ -3,6 +3,8 @@ package retrybatch_test
 import (
 	"context"
 	"errors"
+	"io"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,11 +13,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/retrybatch"
 )
 
 var errTooOften = retry.Mark(errors.New("too often"), retry.ClassOverloaded)
 
-// pacerOn returns a Pacer that has just turned on, with a slot every 20 ms.
+// pacerOn returns a Pacer that has just turned on, with slots at 250, 461 and 649 ms.
 func pacerOn(clock retry.Clock) *retry.Pacer {
 	p := retry.Policy{Pacer: retry.NewPacer(), Clock: clock, MaxAttempts: 1}
 	for p.Pacer.Rate() == 0 {
@@ -26,15 +29,15 @@ func pacerOn(clock retry.Clock) *retry.Pacer {
 
 func TestPolicyPacesOpenAndStepPacesTheItems(t *testing.T) {
 	for want, pace := range map[time.Duration]func(*job) **retry.Pacer{
-		20 * time.Millisecond: func(j *job) **retry.Pacer { return &j.Policy.Pacer },
-		60 * time.Millisecond: func(j *job) **retry.Pacer { return &j.Step.Pacer },
+		250 * time.Millisecond: func(j *job) **retry.Pacer { return &j.Policy.Pacer },
+		649 * time.Millisecond: func(j *job) **retry.Pacer { return &j.Step.Pacer },
 	} {
 		j, story, clock := scripted(nil)
 		*pace(&j) = pacerOn(clock)
 		_, err := j.Run(t.Context(), []string{"a", "b", "c"})
 		require.NoError(t, err)
 		assert.Equal(t, "(abc)", story.String())
-		assert.Equal(t, want, clock.Elapsed())
+		assert.Equal(t, want, clock.Elapsed().Round(time.Millisecond))
 	}
 }
 
@@ -67,8 +70,8 @@ func TestWhatOnlyWaitedForAPacerNeitherStartsNorIsParked(t *testing.T) {
 			after         time.Duration
 			story, report string
 		}{
-			"Open":    {true, 10 * time.Millisecond, "", "//abc"},
-			"an item": {false, 30 * time.Millisecond, "(a", "a//bc"},
+			"Open":    {true, 100 * time.Millisecond, "", "//abc"},
+			"an item": {false, 300 * time.Millisecond, "(a", "a//bc"},
 		} {
 			t.Run(reason.String()+"/"+name, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
@@ -99,4 +102,94 @@ func TestWhatOnlyWaitedForAPacerNeitherStartsNorIsParked(t *testing.T) {
 			})
 		}
 	}
+}
+
+// pacerPaused returns a Pacer whose next slot is over a second away.
+func pacerPaused(clock retry.Clock) *retry.Pacer {
+	p := retry.Policy{Pacer: pacerOn(clock), Clock: clock, MaxAttempts: 1}
+	for p.Pacer.Rate() > 0.5 {
+		_ = p.Do(context.Background(), func(context.Context) error { return errTooOften })
+	}
+	return p.Pacer
+}
+
+func TestConnectionThatDropsDuringTheWaitIsNotTheItemsFault(t *testing.T) {
+	for name, tt := range map[string]struct {
+		pacer    func(retry.Clock) *retry.Pacer
+		err      error
+		attempts int // of Policy's
+		report   string
+	}{
+		"a drop":              {pacerPaused, io.EOF, 2, "a//"},
+		"Policy still counts": {pacerPaused, io.EOF, 1, "//a"},
+		"a short wait":        {pacerOn, io.EOF, 1, "/a1/"},
+		"an unknown outcome":  {pacerPaused, errLostAck, 2, "/a1/"},
+		"Stop":                {pacerPaused, retry.Stop(io.EOF), 1, "/a1/"},
+		"Permanent":           {pacerPaused, retry.Permanent(io.EOF), 2, "/a1/"},
+	} {
+		j, _, clock := scripted(faults{"a": {tt.err, nil}})
+		j.Step.Pacer, j.Policy.MaxAttempts = tt.pacer(clock), tt.attempts
+		report, _ := j.Run(t.Context(), []string{"a"})
+		assert.Equal(t, tt.report, summary(report), name)
+	}
+}
+
+// session is a connection to a server that hangs up after 30 s of silence.
+type session struct{ lastUsed time.Time }
+
+func sendThrough(p, step retry.Policy, accepts func() bool) retrybatch.Job[*session, int] {
+	return retrybatch.Job[*session, int]{
+		Policy: p, Step: step,
+		Open: func(context.Context) (*session, error) { return &session{time.Now()}, nil },
+		Do: func(_ context.Context, s *session, _ int) error {
+			if time.Since(s.lastUsed) > 30*time.Second {
+				return io.EOF
+			}
+			accepted := accepts()
+			time.Sleep(50 * time.Millisecond)
+			if s.lastUsed = time.Now(); !accepted {
+				return errTooOften
+			}
+			return nil
+		},
+	}
+}
+
+func TestBatchesThatQueueForLongerThanAConnectionLastsParkNothing(t *testing.T) {
+	done := func(pacer *retry.Pacer) (n int) {
+		synctest.Test(t, func(t *testing.T) {
+			var mu sync.Mutex
+			inSecond := map[int64]int{}
+			j := sendThrough(retry.Policy{}, retry.Policy{Pacer: pacer}, func() bool {
+				mu.Lock()
+				defer mu.Unlock()
+				inSecond[time.Now().Unix()]++
+				return inSecond[time.Now().Unix()] <= 3
+			})
+			var jobs sync.WaitGroup
+			for range 200 {
+				jobs.Go(func() {
+					report, _ := j.Run(t.Context(), make([]int, 10))
+					assert.Empty(t, report.Failed)
+					mu.Lock()
+					defer mu.Unlock()
+					n += len(report.Done)
+				})
+			}
+			jobs.Wait()
+		})
+		return n
+	}
+	assert.Greater(t, done(retry.NewPacer()), 2*done(nil))
+}
+
+func TestBatchIsBackAtFullSpeedAfterMinutesOfRefusals(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		j := sendThrough(retry.Policy{MaxAttempts: retry.Unlimited, Budget: 20 * time.Minute}, retry.Policy{Pacer: retry.NewPacer()},
+			func() bool { return time.Since(began) > 3*time.Minute })
+		_, err := j.Run(t.Context(), make([]int, 2000))
+		assert.NoError(t, err)
+		assert.Less(t, time.Since(began), 6*time.Minute)
+	})
 }

@@ -26,6 +26,7 @@ type run[C, T any] struct {
 	overloaded    bool         // as the last connection, or try at one, found the server
 	failedHere    bool         // an attempt has failed on the present connection
 	deliveredHere bool         // and one has succeeded
+	hasSlot       bool         // the first item has waited for the Step's Pacer, and has yet to be sent
 	innerShutdown bool         // a loop inside Open or Do has been shut down
 
 	// A failure is judged before its loop sees it, so the policies' Translate
@@ -113,6 +114,10 @@ func (r *run[C, T]) sendAll(ctx context.Context, conn connection[C]) *itemFailur
 			if v != park && !r.queue.empty() {
 				return lostWithItem(last)
 			}
+		case idledOut:
+			r.queue.head().attempts--
+			r.hasSlot = true // or it would idle out in the queue again
+			return &itemFailure{err: last.err, class: last.class}
 		case retryItem, reconnect:
 			s := last // or last would escape to the heap for every item
 			if e, ok := err.(*retry.Error); ok && e.Reason == retry.ReasonThrottled {

@@ -10,10 +10,23 @@ import (
 	"github.com/retry/retry/internal/steer"
 )
 
+// minIdle is the shortest wait for a Pacer during which a server is taken to have closed the connection.
+const minIdle = time.Second
+
 // send is the inner loop, for the first item in the queue. It returns the
 // verdict on the last attempt, that attempt's failure, and the loop's error.
 func (r *run[C, T]) send(session context.Context, conn connection[C]) (v verdict, last itemFailure, stop error) {
-	stop = r.Step.Do(session, func(ctx context.Context) error {
+	loop, queued := session, time.Time{}
+	if r.hasSlot {
+		loop, r.hasSlot = steer.Unpaced{Context: session}, false
+	} else if r.Step.Pacer != nil {
+		queued = deadline.Now(r.Step.Clock)
+	}
+	stop = r.Step.Do(loop, func(ctx context.Context) error {
+		if u, ok := ctx.(steer.Unpaced); ok { // it is not meant for the loops inside Do
+			ctx = u.Context
+		}
+		idled := v == notTried && !queued.IsZero() && deadline.Now(r.Step.Clock).Sub(queued) >= minIdle
 		if v == notTried && r.shuttingDown() { // a loop makes its first attempt even so
 			unsent := notStarted()
 			unsent.RetriedElsewhere = true
@@ -22,7 +35,10 @@ func (r *run[C, T]) send(session context.Context, conn connection[C]) (v verdict
 		if v, last = r.attempt(ctx, conn); last.err == nil {
 			return nil
 		}
-		steered := &steer.Result{Err: last.err, RetriedElsewhere: v.passesToOuterLoop(), EarlierUnknown: r.queue.head().unknown}
+		if idled && v == reconnect && onlyDropped(last) {
+			v = idledOut
+		}
+		steered := &steer.Result{Err: last.err, Unsent: v == idledOut, RetriedElsewhere: v.passesToOuterLoop(), EarlierUnknown: r.queue.head().unknown}
 		if v.endsStep() {
 			steered.Reason = int(retry.ReasonPermanent)
 		}

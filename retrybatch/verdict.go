@@ -23,6 +23,7 @@ const (
 
 	retryItem // on this connection while the Step allows, and then on another
 	reconnect // try the item again on another connection
+	idledOut  // likewise, but the wait for a Pacer is to blame, and not the item
 
 	park             // give up on the item, and keep the connection
 	parkAndReconnect // give up on both
@@ -30,10 +31,10 @@ const (
 )
 
 // endsStep reports whether the inner loop must stop, whatever its policy says.
-func (v verdict) endsStep() bool { return v == reconnect || v == parkAndReconnect }
+func (v verdict) endsStep() bool { return v == reconnect || v == idledOut || v == parkAndReconnect }
 
 // passesToOuterLoop reports whether the item passes to the outer loop when the inner one ends.
-func (v verdict) passesToOuterLoop() bool { return v == retryItem || v == reconnect }
+func (v verdict) passesToOuterLoop() bool { return v == retryItem || v == reconnect || v == idledOut }
 
 // judge says what follows a failure of e, and what the outer loop would hear of it. cut
 // says that a context ended during the attempt.
@@ -111,6 +112,12 @@ func (r *run[C, T]) classOf(err error, cut bool) retry.Class {
 }
 
 func alwaysTransient(error) retry.Class { return retry.ClassTransient }
+
+// onlyDropped reports whether a failure says no more than that the connection is gone.
+func onlyDropped(s itemFailure) bool {
+	f := inspect.Of(s.err)
+	return s.class == retry.ClassDropped && !f.Stop && !f.OutcomeUnknown
+}
 
 // timedOut also knows a loop inside Do that ran out of time, and shows an earlier failure.
 func timedOut(err error, f *inspect.Info) bool {

@@ -178,10 +178,11 @@ func (d *download) resume(p []byte) (n int, err error) {
 	broke := d.partErr != io.EOF // or else the server just sent a shorter range than was asked for
 	ctx := x.req.Context()
 	if broke {
-		ctx = steer.Replaying{Context: ctx}
+		ctx = steer.Unpaced{Context: ctx}
 	}
 	err = policy.Do(ctx, func(ctx context.Context) error {
 		var err error
+		replayed := broke
 		if broke {
 			broke, err = false, d.partErr
 		} else if n, err = d.continueInto(ctx, budget, p); err == nil {
@@ -192,7 +193,7 @@ func (d *download) resume(p []byte) (n int, err error) {
 		if errtree.Is(err, ErrChanged) || canceledTheOldWay(x.req) {
 			err = retry.Stop(err)
 		}
-		return &steer.Result{Err: err, Unhealthy: true} // it brought no byte, however long it took
+		return &steer.Result{Err: err, Unsent: replayed, Unhealthy: true} // it brought no byte, however long it took
 	})
 	return n, keepTimeout(err)
 }

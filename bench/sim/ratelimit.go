@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -54,6 +55,39 @@ func FixedWindows(q Quota, length time.Duration) Limiter {
 	}
 }
 
+// SlidingWindow counts the requests of the last so long.
+func SlidingWindow(q Quota, length time.Duration) Limiter {
+	var accepted []time.Duration
+	return func(now time.Duration) (bool, time.Duration) {
+		for len(accepted) > 0 && accepted[0] <= now-length {
+			accepted = accepted[1:]
+		}
+		if over := len(accepted) - max(1, int(q(now)*length.Seconds())); over >= 0 {
+			return false, accepted[over] + length - now
+		}
+		accepted = append(accepted, now)
+		return true, 0
+	}
+}
+
+// NoLimit accepts everything.
+func NoLimit(time.Duration) (bool, time.Duration) { return true, 0 }
+
+// Closed refuses everything between two times.
+func Closed(from, to time.Duration) Limiter {
+	return func(now time.Duration) (bool, time.Duration) { return now < from || now >= to, to - now }
+}
+
+// Then asks next about the requests that l accepts.
+func (l Limiter) Then(next Limiter) Limiter {
+	return func(now time.Duration) (bool, time.Duration) {
+		if accepted, wait := l(now); !accepted {
+			return false, wait
+		}
+		return next(now)
+	}
+}
+
 // RandomRefusals refuses a share of requests, whatever their rate.
 func RandomRefusals(seed uint64, share float64) Limiter {
 	random := rand.New(rand.NewPCG(seed, 0))
@@ -66,12 +100,14 @@ const refusalLatency = 10 * time.Millisecond
 // Backlog is workers with no end of calls to make to a rate-limited API. Like a
 // Storm it uses package time: run it under testing/synctest.
 type Backlog struct {
-	Workers    int
-	Processes  int // among which the workers are divided; zero means 1
-	End        time.Duration
-	Limiter    Limiter
-	Latency    time.Duration // of an accepted request, give or take a fifth
-	RetryAfter bool          // a refusal says when to come back, in whole seconds
+	Workers     int
+	Processes   int // among which the workers are divided; zero means 1
+	End         time.Duration
+	Limiter     Limiter
+	Latency     time.Duration // of an accepted request, give or take a fifth
+	RetryAfter  bool          // a refusal says when to come back, in whole seconds
+	MaxInFlight int           // if not 0, requests beyond so many are refused
+	BadKeys     float64       // the share of calls that are always refused
 }
 
 // Usage is what became of a Backlog's requests until its End.
@@ -86,14 +122,26 @@ func (b Backlog) Run(ctx context.Context, seed uint64, newProcess func() Retrier
 	var u Usage
 	var mu sync.Mutex
 	began, random := time.Now(), rand.New(rand.NewPCG(seed, 2))
-	serve := func() (time.Duration, error) {
+	var inFlight []time.Duration // when each ends
+	admit := func(now time.Duration, badKey bool) (bool, time.Duration) {
+		if b.MaxInFlight > 0 {
+			inFlight = slices.DeleteFunc(inFlight, func(ends time.Duration) bool { return ends <= now })
+		}
+		if badKey || b.MaxInFlight > 0 && len(inFlight) >= b.MaxInFlight {
+			return false, time.Second
+		}
+		return b.Limiter(now)
+	}
+	serve := func(badKey bool) (time.Duration, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		now := time.Since(began)
-		accepted, wait := b.Limiter(now)
+		accepted, wait := admit(now, badKey)
 		if accepted {
 			u.Accepted.add(now)
-			return time.Duration(float64(b.Latency) * (0.8 + 0.4*random.Float64())), nil
+			takes := time.Duration(float64(b.Latency) * (0.8 + 0.4*random.Float64()))
+			inFlight = append(inFlight, now+takes)
+			return takes, nil
 		}
 		u.Refused.add(now)
 		if b.RetryAfter {
@@ -101,10 +149,15 @@ func (b Backlog) Run(ctx context.Context, seed uint64, newProcess func() Retrier
 		}
 		return refusalLatency, ErrOverloaded
 	}
-	attempt := func(context.Context) error {
-		takes, err := serve()
-		time.Sleep(takes)
-		return err
+	newCall := func() func(context.Context) error {
+		mu.Lock()
+		defer mu.Unlock()
+		badKey := b.BadKeys > 0 && random.Float64() < b.BadKeys
+		return func(context.Context) error {
+			takes, err := serve(badKey)
+			time.Sleep(takes)
+			return err
+		}
 	}
 
 	processes := make([]Retrier, max(1, b.Processes))
@@ -116,7 +169,7 @@ func (b Backlog) Run(ctx context.Context, seed uint64, newProcess func() Retrier
 		workers.Go(func() {
 			time.Sleep(time.Duration(i) * time.Microsecond) // so that the seed, and not the scheduler, sets the order
 			for ctx.Err() == nil {
-				if processes[i%len(processes)](ctx, attempt) != nil && ctx.Err() == nil {
+				if processes[i%len(processes)](ctx, newCall()) != nil && ctx.Err() == nil {
 					mu.Lock()
 					u.Lost++
 					mu.Unlock()

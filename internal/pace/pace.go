@@ -1,177 +1,199 @@
-// Package pace learns a rate limit from a server's refusals, and says when the
-// next attempt may go. It reads no clock and does no waiting.
+// Package pace is the machinery of retry.Pacer. It learns a rate limit from a server's
+// refusals, and says when the next attempt may start. It never sleeps.
 //
-// It is off until about a third of calls are refused (onset.go). While it is on,
-// attempts go a gap apart. The gap comes from a rate that is corrected after each
-// round of about a second (round.go), unless the refusals have proved not to
-// depend on it (noise.go). It is stretched during a run of nothing but refusals,
-// as when a window's quota is used up (run.go).
+// The model has three parts. The rate is cut to what the server has lately accepted. It
+// lingers there and then soars, so it meets the limit again within seconds, or escapes.
+// A pause is for a server that still refuses after a cut, as when a minute's quota is
+// spent: it holds the queue and cuts nothing. A check tells a limit from a stray refusal:
+// three attempts go at once, which a limit refuses and chance does not.
+//
+// Attempts are numbered as they start, since refusals come back sooner than work does.
+// Times are in seconds.
 package pace
 
-import (
-	"sync/atomic"
-	"time"
-)
+import "math"
 
 const (
-	// idleAfter is how long nobody must have waited for pacing to end.
-	idleAfter = time.Minute
+	// The rate has doubled lingerTime after a cut, and its excess doubles every soarTime.
+	// Longer times mean fewer refusals, and a later return to full speed.
+	lingerTime, soarTime = 10, 0.75
 
-	// lateness is how much of a timer's delay is made up. Timers fire up to a
-	// millisecond late at best, which would otherwise be a ceiling on the rate.
-	lateness = 10 * time.Millisecond
+	// offAge is when the rate has become too high to matter.
+	offAge = 30
+
+	// startBase, with no lingering, assumes little of a limit that is not known yet.
+	startBase = 2
+
+	// minBase gives up on slower limits, which become pauses, so that a rate can escape.
+	minBase = 0.5
+
+	// cutDelay bounds the wait for the attempt that tells a cut from a pause.
+	cutDelay = 0.5
+
+	// A refusal sooner than believeAge after a cut is checked. A later one is likely the
+	// limit, and believing it saves the refusals of a check.
+	believeAge = 2
+
+	// A check is checkSize attempts, and proves a limit if checkProof are refused. More
+	// would be fooled less often, and cost more refusals.
+	checkSize, checkProof = 3, 2
+
+	// A check that proves a limit shows that the last cut was too mild. One with no
+	// refusal shows room. The second must outweigh the first, or noise drags the rate down.
+	provedFactor, roomFactor = 0.95, 1.2
+
+	// holdDamping slows the growth of a blind hold: it is 1 s after 8 s, and 3 s after 72 s.
+	holdDamping = 8
+
+	// maxHold keeps one key's long Retry-After from freezing all the others.
+	maxHold = 10
+
+	// maxPause outlasts a minute's quota, and bounds what an empty account can cost.
+	maxPause = 120
+
+	// maxCatchUp makes up for late timers, but allows no burst after a lull.
+	maxCatchUp = 0.01
+
+	// maxDebt is how far the attempts that skip the queue can put it back.
+	maxDebt = 2
 )
 
-// Controller is the state of one quota. The zero Controller is off.
-//
-// On, Flooded, Start and Pass are safe at any time. The other methods need a lock around them.
-type Controller struct {
-	on    atomic.Bool
-	score score
-	onset onset
-
-	started, startedAtRefusal atomic.Int64
-
-	rate  rate
-	round round
-	run   run
-
-	since  time.Time // when it turned on
-	slot   time.Time // the last that was taken
-	waited time.Time // when somebody last had to wait
+// refusal is an attempt that met a rate limit.
+type refusal struct {
+	number, latest      int64 // its own, and that of the last attempt to start
+	started, retryAfter float64
+	beside              int   // the attempts that were in flight when it started
+	inARow              int   // the refusals of its call just before it
+	previous            int64 // the number of the last of those
 }
 
-// Outcome is how an attempt ended.
-type Outcome struct {
-	Started    time.Time
-	Number     int64         // from [Controller.Start]
-	Refused    bool          // by a rate limit
-	RetryAfter time.Duration // in the refusal
+// stubborn reports whether, after so many refusals of one call, its key may be to blame and not the rate.
+func stubborn(inARow int) bool { return inARow >= 2 }
 
-	// Repeat keeps the outcome out of the score. See [Controller.Repeats].
-	Repeat bool
+// controller decides when attempts start, while the Queue is on.
+type controller struct {
+	base       float64 // the rate at the last cut
+	startAge   float64 // the age at agesFrom, until which it stands still
+	agesFrom   float64
+	memory     memory
+	concurrent concurrency
+
+	// A run is the refusals from a cut on, for as long as nothing is accepted.
+	run struct {
+		began, promise float64 // promise is when its first Retry-After ends
+		first, last    int64   // attempts up to last were on their way, and teach nothing
+	}
+	hold float64 // the gap between slots in a pause
+
+	check struct {
+		last    int64 // the number of its last attempt; 0 if there is no check
+		refused int
+	}
+	doubts bool // that there is a limit: no check has proved one yet, or the last one did not
+
+	slot float64 // when the last one was
 }
 
-// On reports whether attempts are being paced.
-func (c *Controller) On() bool { return c.on.Load() }
-
-// Flooded reports whether c is on, or may be as soon as the running attempts have ended.
-func (c *Controller) Flooded() bool { return c.On() || c.score.flood() }
-
-// Pass is all that Record does, while c is off, for an attempt that was not refused.
-func (c *Controller) Pass() { c.score.lower() }
-
-// Repeats reports whether the retry of a refused attempt, which began at started,
-// only asks the same question again. A key that is always refused would otherwise
-// count as many calls. But once pacing has begun, the question is a new one.
-func (c *Controller) Repeats(started time.Time) bool { return !c.On() || started.After(c.since) }
-
-// Record takes in the outcome of an attempt.
-func (c *Controller) Record(now time.Time, o Outcome) {
-	if o.Refused {
-		c.startedAtRefusal.Store(c.started.Load())
+// turnOn returns a controller for the streak that r has just completed.
+func turnOn(now float64, s *streak, r refusal) controller {
+	c := controller{memory: memory{at: now}}
+	c.cut(now, r)
+	c.base, c.startAge, c.slot, c.doubts = startBase, lingerTime, now, true
+	if s.unbroken() {
+		c.run.began, c.run.promise, c.run.first = s.first.started, s.cameBack+s.first.retryAfter, s.lowest
 	}
-	if !c.On() {
-		c.recordWhileOff(now, o)
-		return
+	c.pause(now, r)
+	return c
+}
+
+// age is the time since the last cut, not counting a pause.
+func (c *controller) age(now float64) float64 { return c.startAge + max(0, now-c.agesFrom) }
+
+func (c *controller) rate(now float64) float64 {
+	return c.base * (1 + math.Exp2((min(c.age(now), offAge)-lingerTime)/soarTime))
+}
+
+// gap is the time between slots.
+func (c *controller) gap(now float64) float64 { return max(1/c.rate(now), c.hold) }
+
+// until returns the time until the next attempt may start, which is negative if that is overdue.
+func (c *controller) until(now float64, latest int64) float64 {
+	if latest < c.check.last || c.concurrent.hasRoom() {
+		return 0
 	}
+	return c.slot + c.gap(now) - now
+}
+
+// start records the attempt after latest. One that skips has no slot, but later slots make room for it.
+func (c *controller) start(now float64, latest int64, skips bool) {
+	if gap := 1 / c.rate(now); !skips && !c.concurrent.hasRoom() {
+		c.slot = now + max(min(0, c.until(now, latest)), -maxCatchUp)
+		c.hold /= 2
+	} else if c.hold <= gap {
+		c.slot = min(max(c.slot+gap, now), now+maxDebt)
+	}
+	c.memory.add(now, 1)
+	c.concurrent.inFlight++
+}
+
+// accepted records an attempt that was not refused.
+func (c *controller) accepted(number int64) {
+	c.memory.accepted()
+	c.concurrent.ended()
+	if number > c.run.last {
+		c.hold = 0
+	}
+}
+
+// refused records r, and reports whether a pause has gone on for so long that waiting is in vain.
+func (c *controller) refused(now float64, r refusal) (inVain bool) {
+	c.memory.refused(now, r, r.number > c.run.last+1)
+	c.concurrent.refused(r)
+	next := r.number == c.run.last+1
 	switch {
-	case o.Repeat:
-	case !o.Started.After(c.since) && c.onset.disprovedBy(o):
-		c.turnOff()
-		return
-	case !o.Refused:
-		c.score.lower()
-	case c.rate.covers(o.Started):
-		c.score.raise()
-	}
-	if !o.Refused {
-		c.run.accepted(o.Started)
-		return
-	}
-	c.run.refused(o.Started, o.RetryAfter)
-	if c.rate.covers(o.Started) {
-		c.round.refused++
-	}
-}
-
-// Until returns the time until the next slot, which is due if that is 0 or less.
-func (c *Controller) Until(now time.Time) time.Duration {
-	if !c.On() {
-		return 0
-	}
-	if c.slot.After(now) { // it was taken on another clock, whose lead is no reason to wait
-		c.slot, c.round.began = now, now
-	}
-	c.run.expire(now, c.gap())
-	return c.gap() - now.Sub(c.slot)
-}
-
-// Take gives the slot that is due to an attempt, which may have waited for it.
-func (c *Controller) Take(now time.Time, waited bool) {
-	if !c.On() {
-		return
-	}
-	slot := now
-	if waited {
-		slot = now.Add(max(c.Until(now), -lateness))
-	}
-	c.slot = slot
-	c.count(now, waited)
-	c.run.probe(now)
-}
-
-// Skip counts an attempt that goes without a slot, because it can wait no longer.
-func (c *Controller) Skip(now time.Time) {
-	if c.On() {
-		c.count(now, true)
-	}
-}
-
-// Idle says that nobody is waiting, and ends the pacing if that has long been so.
-func (c *Controller) Idle(now time.Time) {
-	if c.On() && (now.Sub(c.waited) >= idleAfter || c.rate.perSecond >= fastest) {
-		c.turnOff()
-	}
-}
-
-// Rate returns the attempts that may go in a second, or 0 while c is off.
-func (c *Controller) Rate(now time.Time) float64 {
-	if !c.On() {
-		return 0
-	}
-	if c.run.expire(now, c.gap()); c.run.gap > c.rate.gap() {
-		return 1 / c.run.gap.Seconds()
-	}
-	return c.rate.perSecond
-}
-
-func (c *Controller) gap() time.Duration { return max(c.rate.gap(), c.run.gap) }
-
-// count adds an attempt to the round, or begins the next round with it.
-func (c *Controller) count(now time.Time, waited bool) {
-	if waited {
-		c.waited, c.round.waited = now, true
-	}
-	if flood := c.score.flood(); !c.run.open && c.round.over(now, flood) {
-		if flood {
-			c.score.clear()
+	case r.number <= c.run.last:
+	case next && stubborn(r.inARow) && r.previous < c.run.first: // it was refused before the run too
+		c.run.last++
+	case next:
+		c.pause(now, r)
+		return now-c.run.promise >= maxPause
+	case stubborn(r.inARow):
+	case !c.doubts && c.age(now) >= believeAge:
+		c.cut(now, r)
+	case r.number > c.check.last:
+		c.beginCheck(r)
+	case r.number > c.check.last-checkSize:
+		if c.check.refused++; c.check.refused == checkProof {
+			c.memory.short *= provedFactor
+			c.cut(now, r)
 		}
-		c.rate.correct(now, c.round, flood)
-		c.round = round{tally: tally{began: now}}
 	}
-	c.round.sent++
+	return false
 }
 
-func (c *Controller) turnOn(now time.Time, perSecond float64) {
-	c.rate = firstRate(now.Add(1), perSecond) // so that it covers no attempt that has started
-	c.round, c.run = round{tally: tally{began: now}}, run{}
-	c.since, c.slot, c.waited = now, now, now
-	c.score.clear()
-	c.on.Store(true)
+func (c *controller) beginCheck(r refusal) {
+	if c.check.last != 0 && c.check.refused == 0 {
+		c.base *= roomFactor
+	}
+	c.check.last, c.check.refused, c.doubts = r.latest+checkSize, 0, true
 }
 
-func (c *Controller) turnOff() {
-	c.score.clear()
-	c.on.Store(false)
+// cut lowers the rate to what the server has lately accepted, and begins a run.
+func (c *controller) cut(now float64, r refusal) {
+	c.base, c.startAge, c.agesFrom = max(c.memory.rate(), minBase), 0, now
+	c.check.last, c.doubts, c.hold = 0, false, 0
+	c.slot = min(c.slot, now+cutDelay-1/c.rate(now))
+	c.run.began, c.run.promise, c.run.first, c.run.last = r.started, now+r.retryAfter, r.number, r.latest
+	c.concurrent.cut()
+}
+
+// pause continues the run, and holds the queue for longer the longer that has lasted.
+func (c *controller) pause(now float64, r refusal) {
+	lasted := now - c.run.began
+	hold := math.Sqrt(lasted / holdDamping)
+	if countsDown := now+r.retryAfter-c.run.promise < lasted/2; countsDown && r.retryAfter > 0 {
+		hold = min(lasted, r.retryAfter) // it tells of the quota, and is no fixed figure or one key's
+	}
+	c.hold, c.run.last, c.check.last = min(hold, maxHold), r.latest, 0
+	c.agesFrom = now + c.hold
 }

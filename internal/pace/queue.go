@@ -1,142 +1,198 @@
 package pace
 
 import (
+	"cmp"
 	"container/list"
+	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/retry/retry/internal/deadline"
 )
 
-// Queue holds the attempts that wait for a Pacer, in order. It has no goroutine
-// or timer. The head sleeps until its slot and only then takes it, so a waiter
-// that leaves wastes none, and a change of rate applies to all who are waiting.
+const (
+	// After quietAttempts with no refusal, attempts are not numbered until the next
+	// one. So cores do not contend for the count where there is no limit.
+	quietAttempts = 1 << 16
+
+	// longestStep bounds a clock's gain over another, which may be decades.
+	longestStep = 24 * time.Hour
+
+	// A call waits for at most waitShare of its time, less reserveTime and reserveAttempts times
+	// the latency. A smaller reserve means fewer refusals, and more attempts that are cut off.
+	waitShare, reserveTime, reserveAttempts = 0.9, 2, 3
+
+	// latencyFade is what an attempt leaves of a slower one before it.
+	latencyFade = 0.9
+)
+
+// Queue is the state that calls share: the controller, and the attempts that wait for
+// it, in order. It has no goroutine or timer. The head sleeps until its slot and only then
+// takes it, so a waiter that leaves wastes none, and a change of rate applies to all.
+// The zero Queue is off.
 type Queue struct {
+	// These need no lock, and are all that an attempt touches unless it is paced or refused.
+	on              atomic.Bool
+	latest          atomic.Int64 // the number of the last attempt to start
+	latestAtRefusal atomic.Int64
+	drought         atomic.Pointer[drought] // nil once an attempt was not refused
+
 	mu      sync.Mutex
-	control Controller
+	streak  streak     // while it is off
+	control controller // while it is on
+	latency float64    // of the slower attempts that were accepted while it is on
+
 	clock   deadline.Clock // the last caller's, as Rate has none of its own
+	reading time.Time      // the last of any clock
+	now     float64        // in seconds
 
 	urgent, others list.List // of *waiter
 }
 
+// drought is a stretch in which every attempt is refused, and that waiting may not end,
+// as with an account that is empty. It needs the lock.
+type drought struct {
+	outlastedPause      bool // so the Queue stays off
+	outlastedRetryAfter bool // so no call waits out another long one
+}
+
 type waiter struct {
-	clock deadline.Clock
 	wake  chan struct{} // it has become the head, or its slot has moved
 	list  *list.List
-	place *list.Element // nil once it has left
-	aside bool          // it keeps its place, but others may pass until its next poll
+	place *list.Element
 }
 
-// enqueue returns a place in the queue, or nil for an attempt that may go at once.
-// An urgent one goes ahead of all that are not.
-func (q *Queue) enqueue(clock deadline.Clock, urgent bool) *waiter {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if now := q.tick(clock); q.empty() && q.control.Until(now) <= 0 {
-		q.control.Take(now, false)
-		return nil
-	}
-	w := &waiter{clock: clock, wake: make(chan struct{}, 1), list: &q.others}
-	if urgent {
-		w.list = &q.urgent
-	}
-	w.place = w.list.PushBack(w)
-	return w
-}
+// On reports whether attempts are being paced.
+func (q *Queue) On() bool { return q.on.Load() }
 
-// poll returns the time until w's slot: deadline.None unless it is the head.
-// With 0, w has taken the slot and left.
-func (q *Queue) poll(w *waiter) time.Duration {
+// Rate returns the attempts that may start in a second, or 0 while q is off.
+func (q *Queue) Rate() float64 {
+	if !q.On() {
+		return 0
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if w.aside = false; w != q.head() {
-		return deadline.None
+	if now := q.tick(q.clock); q.On() {
+		return 1 / q.control.gap(now)
 	}
-	now := q.tick(w.clock)
-	if until := q.control.Until(now); until > 0 {
-		return until
-	}
-	q.control.Take(now, true)
-	q.remove(w)
 	return 0
 }
 
-// stepAside lets others pass w while it is busy.
-func (q *Queue) stepAside(w *waiter) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	w.aside = true
-	q.wakeHead()
+// Number numbers an attempt that starts while q is off.
+func (q *Queue) Number() int64 {
+	if n := q.latest.Load(); n-q.latestAtRefusal.Load() >= quietAttempts {
+		return n
+	}
+	return q.latest.Add(1)
 }
 
-// leave takes w out of the queue, if it is still there. going says that its
-// attempt starts all the same.
-func (q *Queue) leave(w *waiter, going bool) {
-	if w.place == nil { // only w's own goroutine writes it
+// Accepted reports an attempt that was not refused. ran is asked only if it matters.
+func (q *Queue) Accepted(number int64, ran func() time.Duration) {
+	if q.drought.Load() != nil {
+		q.drought.Store(nil)
+	}
+	if !q.On() {
 		return
 	}
+	took := ran()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if going {
-		q.control.Skip(q.tick(w.clock))
-	}
-	q.remove(w)
-}
-
-// record takes in the outcome of an attempt that has just ended.
-func (q *Queue) record(clock deadline.Clock, ran time.Duration, o Outcome) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	now := q.tick(clock)
-	o.Started = now.Add(-ran)
-	before := q.control.Until(now)
-	q.control.Record(now, o)
-	if q.control.Until(now) < before {
-		q.wakeHead()
-	}
-}
-
-func (q *Queue) repeats(clock deadline.Clock, startedAgo time.Duration) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.control.Repeats(q.tick(clock).Add(-startedAgo))
-}
-
-// Rate returns the attempts that may go in a second, or 0.
-func (q *Queue) Rate() float64 {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.control.Rate(q.tick(q.clock))
+	q.latency = max(took.Seconds(), latencyFade*q.latency)
+	defer q.wakeHeadIfSooner(q.untilSlot(q.now))
+	q.control.accepted(number)
 }
 
 // The methods below need q.mu.
 
-// tick returns the time, after turning off a Pacer that has been idle until then.
-func (q *Queue) tick(clock deadline.Clock) (now time.Time) {
-	q.clock, now = clock, deadline.Now(clock)
-	if q.empty() {
-		q.control.Idle(now)
+// tick returns the time, after turning q off if that is due. Calls may have clocks of their
+// own, so time advances by each reading's gain over the last, and a step back counts as 0.
+func (q *Queue) tick(clock deadline.Clock) float64 {
+	reading := deadline.Now(clock)
+	if !q.reading.IsZero() {
+		q.now += min(max(0, reading.Sub(q.reading)), longestStep).Seconds()
 	}
-	return now
+	q.clock, q.reading = clock, reading
+	if q.On() && q.control.age(q.now) >= offAge {
+		q.turnOff()
+	}
+	return q.now
 }
 
-func (q *Queue) empty() bool { return q.urgent.Len()+q.others.Len() == 0 }
+func (q *Queue) turnOff() {
+	q.on.Store(false)
+	q.streak, q.latency = streak{}, 0
+	q.wakeHead()
+}
+
+func (q *Queue) refused(now float64, r refusal) {
+	q.latestAtRefusal.Store(r.latest)
+	switch d := q.drought.Load(); {
+	case q.On():
+		defer q.wakeHeadIfSooner(q.untilSlot(now))
+		if inVain := q.control.refused(now, r); inVain {
+			q.currentDrought().outlastedPause = true
+			q.turnOff()
+		}
+	case stubborn(r.inARow), d != nil && d.outlastedPause:
+	case q.streak.add(now, r):
+		q.control = turnOn(now, &q.streak, r)
+		q.on.Store(true)
+	}
+}
+
+func (q *Queue) currentDrought() *drought {
+	d := q.drought.Load()
+	if d == nil {
+		d = new(drought)
+		q.drought.Store(d)
+	}
+	return d
+}
+
+// untilSlot returns the time until the next slot, which is due at 0.
+func (q *Queue) untilSlot(now float64) time.Duration {
+	if !q.On() {
+		return 0
+	}
+	return max(0, time.Duration(math.Round(q.control.until(now, q.latest.Load())*1e6))*time.Microsecond)
+}
+
+// patience returns how long a call with so much time left may wait.
+func (q *Queue) patience(left time.Duration) float64 {
+	if left == deadline.None {
+		return math.Inf(1)
+	}
+	return waitShare*left.Seconds() - reserveTime - reserveAttempts*q.latency
+}
+
+// fits reports whether a slot would come within the patience of a call behind so many others.
+func (q *Queue) fits(now float64, ahead int, left time.Duration) bool {
+	wait := 0.0
+	if q.On() {
+		wait = q.untilSlot(now).Seconds() + float64(ahead)/q.control.rate(now)
+	}
+	return wait <= q.patience(left)
+}
+
+func (q *Queue) waiting() int { return q.urgent.Len() + q.others.Len() }
 
 func (q *Queue) head() *waiter {
-	for _, waiters := range [...]*list.List{&q.urgent, &q.others} {
-		for place := waiters.Front(); place != nil; place = place.Next() {
-			if w := place.Value.(*waiter); !w.aside {
-				return w
-			}
-		}
+	if front := cmp.Or(q.urgent.Front(), q.others.Front()); front != nil {
+		return front.Value.(*waiter)
 	}
 	return nil
 }
 
 func (q *Queue) remove(w *waiter) {
 	wasHead := w == q.head()
-	w.list.Remove(w.place)
-	if w.place = nil; wasHead {
+	if w.list.Remove(w.place); wasHead {
+		q.wakeHead()
+	}
+}
+
+func (q *Queue) wakeHeadIfSooner(before time.Duration) {
+	if q.untilSlot(q.now) < before {
 		q.wakeHead()
 	}
 }
@@ -147,20 +203,5 @@ func (q *Queue) wakeHead() {
 		case w.wake <- struct{}{}:
 		default:
 		}
-	}
-}
-
-// On reports whether attempts are being paced. It takes no lock.
-func (q *Queue) On() bool { return q.control.On() }
-
-// Start numbers a first attempt that is made while q is off, without a Client.
-func (q *Queue) Start() int64 { return q.control.Start() }
-
-// Succeeded reports that such an attempt has worked. ran is asked only if it matters.
-func (q *Queue) Succeeded(ran func() time.Duration) {
-	if q.On() {
-		q.record(nil, ran(), Outcome{})
-	} else {
-		q.control.Pass()
 	}
 }

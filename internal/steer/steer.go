@@ -37,6 +37,10 @@ type Result struct {
 	// NotStarted says that the attempt called nothing, so Error.Attempts leaves it out.
 	NotStarted bool
 
+	// Unsent says that the attempt made no request, so a Pacer ignores it: it reports a
+	// failure that had happened already, or found its connection closed.
+	Unsent bool
+
 	// Unhealthy says that the attempt's length is no sign of health, so ResetAfter ignores it.
 	Unhealthy bool
 
@@ -53,7 +57,6 @@ func (r *Result) Error() string { return fmt.Sprint(r.Err) }
 // StillOpen is a success whose result still needs the attempt's context, so that is not cancelled.
 var StillOpen error = new(Result) //nolint:revive,staticcheck // like io.EOF, it is no failure
 
-// Replaying is given, unwrapped, to a loop whose first attempt only reports a failure
-// that has happened already. That is no request, so it must not wait for a Pacer, and
-// a Result would come too late to say so.
-type Replaying struct{ context.Context }
+// Unpaced is given, unwrapped, to a loop whose first attempt must not wait for a Pacer: it
+// will be Unsent, or has had its slot already. A Result would come too late to say so.
+type Unpaced struct{ context.Context }

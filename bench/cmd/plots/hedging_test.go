@@ -22,7 +22,7 @@ var (
 	studySeed   = flag.Uint64("seed", sim.Seed, "the seed of the hedging and storm studies")
 )
 
-// TestHedging is the study in docs/hedging.md. It is a test because only a test
+// TestHedging is the study in bench/README.md. It is a test because only a test
 // can have testing/synctest's virtual time.
 func TestHedging(t *testing.T) {
 	load := sim.Hedging{SlowFrom: 20 * time.Second, SlowUntil: 24 * time.Second, End: 24 * time.Second}

@@ -1,12 +1,13 @@
-// Plots runs the simulations, prints the figures in docs/defaults.md and draws
-// its pictures. From the root of the repository:
+// Plots runs the simulations, prints the figures on jitter in bench/README.md
+// and draws their pictures. From the root of the repository:
 //
 //	go run -C bench ./cmd/plots
 //
-// The studies in docs/hedging.md and docs/overload.md need testing/synctest, so they run as tests:
+// The other studies need testing/synctest, so they run as tests:
 //
 //	go test -C bench ./cmd/plots -run Hedging -v -draw "$PWD/docs/hedging.png"
 //	go test -C bench ./cmd/plots -run Storms -v -storms "$PWD/docs/overload.png"
+//	go test -C bench ./cmd/plots -run Pac -v -pacing "$PWD/docs/ratelimits.png"
 //
 // TestGrid tries the Throttle on several hundred more workloads:
 //

@@ -52,7 +52,7 @@ func runBacklog(t *testing.T, b sim.Backlog, build func() sim.Retrier) (u sim.Us
 func assertPaced(t *testing.T, u sim.Usage, rate float64, from, to time.Duration) {
 	t.Helper()
 	assert.GreaterOrEqual(t, u.Accepted.Rate(from, to)/rate, 0.95, "share of the quota used")
-	assert.LessOrEqual(t, u.RefusedBetween(from, to), 0.05, "share refused")
+	assert.LessOrEqual(t, u.RefusedBetween(from, to), 0.065, "share refused")
 	assert.Zero(t, u.Lost, "calls lost")
 }
 
@@ -110,7 +110,7 @@ func pacingCell(u sim.Usage, rate float64) string {
 	return fmt.Sprintf("%.0f; %.1f; %s", 100*u.Accepted.Rate(0, pacingEnd)/rate, 100*u.RefusedBetween(0, pacingEnd), thousands(u.Lost))
 }
 
-// TestPacingStudy is the study in docs/ratelimits.md, which shows some of its rows.
+// TestPacingStudy is the study in bench/README.md.
 func TestPacingStudy(t *testing.T) {
 	if *drawPacing == "" {
 		t.Skip("takes minutes, and only reports: run it with -pacing")

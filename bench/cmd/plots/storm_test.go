@@ -152,7 +152,7 @@ func TestStalledServerRecoversOnlyUnderAThrottle(t *testing.T) {
 	assert.Zero(t, lostAtTheEnd(waitingThrottle))
 }
 
-// TestStorms is the study in docs/overload.md.
+// TestStorms is the study in bench/README.md.
 func TestStorms(t *testing.T) {
 	if *drawStorms == "" {
 		t.Skip("it only reports: run it with -storms")
