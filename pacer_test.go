@@ -22,10 +22,10 @@ import (
 	"github.com/retry/retry/retrytest"
 )
 
-// The first slots of a Pacer that flood has just turned on. Its rate starts at 4 a second, and soars.
-const firstGap = 250 * ms
+// The first slots of a Pacer that flood has just turned on. Its rate starts at 20 a second, and soars.
+const firstGap = 50 * ms
 
-var firstSlots = durations{firstGap, 461 * ms, 649 * ms, 816 * ms}
+var firstSlots = durations{firstGap, 98 * ms, 144 * ms, 190 * ms}
 
 var errTooOften = responseError(http.StatusTooManyRequests)
 
@@ -213,14 +213,14 @@ func TestRetryAfterOfADayFreezesNobodyElse(t *testing.T) {
 		for range 10 {
 			require.NoError(t, p.Do(t.Context(), succeed))
 		}
-		assert.Less(t, clock.Elapsed(), 3*sec, name)
+		assert.Less(t, clock.Elapsed(), sec, name)
 	}
 }
 
 func TestPacerTurnsOffWhenRefusalsHaveStopped(t *testing.T) {
 	clock := retrytest.NewClock()
 	pacer := flood(clock)
-	assert.Equal(t, 4.0, pacer.Rate())
+	assert.Equal(t, 20.0, pacer.Rate())
 	require.NoError(t, clock.Sleep(t.Context(), 19*sec))
 	assert.Greater(t, pacer.Rate(), 1e6)
 	require.NoError(t, clock.Sleep(t.Context(), sec))
@@ -429,7 +429,7 @@ func TestRetriesAndPollsArePacedAfterTheirBackoff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := retry.Policy{Pacer: flood(nil), Backoff: retry.Steps{ms, ms, sec}, Jitter: retry.NoJitter()}
 		c := startCall(t.Context(), p, errFlaky, retry.ErrNotReady, errFlaky).wait()
-		assert.Equal(t, durations{250 * ms, 461 * ms, 649 * ms, 1649 * ms}, c.starts)
+		assert.Equal(t, durations{50 * ms, 98 * ms, 144 * ms, 1144 * ms}, c.starts)
 	})
 }
 
@@ -670,7 +670,7 @@ func TestHedgeNeitherWaitsForASlotNorTakesOne(t *testing.T) {
 			}))
 		}
 		time.Sleep(sec)
-		assert.Equal(t, durations{250 * ms, 251 * ms, 461 * ms, 462 * ms}, starts)
+		assert.Equal(t, durations{50 * ms, 51 * ms, 98 * ms, 99 * ms}, starts)
 	})
 }
 
@@ -861,11 +861,11 @@ func TestSlowOnWarnHoldsUpNobodyAndKeepsItsPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := retry.Policy{Pacer: flood(nil), Backoff: retry.Fixed(0)}
 		warning := p
-		warning.WarnAfter, warning.OnWarn = 300*ms, func(context.Context, retry.Attempt) { time.Sleep(200 * ms) }
+		warning.WarnAfter, warning.OnWarn = 60*ms, func(context.Context, retry.Attempt) { time.Sleep(50 * ms) }
 		warned := startCall(t.Context(), warning, errFlaky)
-		time.Sleep(260 * ms)
+		time.Sleep(55 * ms)
 		passes, stays := startCall(t.Context(), p), startCall(t.Context(), p)
-		assert.Less(t, passes.wait().ended+260*ms, 500*ms, "it went during the hook")
-		assert.Less(t, warned.wait().ended, stays.wait().ended+260*ms)
+		assert.Less(t, passes.wait().ended+55*ms, 110*ms, "it went during the hook")
+		assert.Less(t, warned.wait().ended, stays.wait().ended+55*ms)
 	})
 }

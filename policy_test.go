@@ -181,7 +181,7 @@ func fieldCases() map[string][]fieldCase {
 			steps: fails, want: "#5", set: func(p *policy, _ sayer) { p.ThrottleWait = hour },
 			needs: func(p *policy, _ sayer) { p.Throttle = retry.NewThrottle(1, 0) },
 		}},
-		"Pacer":    {{steps: works, want: "#1@250ms", set: func(p *policy, _ sayer) { p.Pacer = flood(nil) }}},
+		"Pacer":    {{steps: works, want: "#1@50ms", set: func(p *policy, _ sayer) { p.Pacer = flood(nil) }}},
 		"Shutdown": {{steps: fails, want: "1 attempt in 0s (shutting down)", set: func(p *policy, _ sayer) { p.Shutdown = closedChannel() }}},
 		"OnGiveUp": {{steps: fails, want: "parked", set: func(p *policy, say sayer) {
 			p.OnGiveUp = func(ctx, *retry.Error) error { say("parked"); return nil }

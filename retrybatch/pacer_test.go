@@ -18,7 +18,7 @@ import (
 
 var errTooOften = retry.Mark(errors.New("too often"), retry.ClassOverloaded)
 
-// pacerOn returns a Pacer that has just turned on, with slots at 250, 461 and 649 ms.
+// pacerOn returns a Pacer that has just turned on, with slots at 50, 98 and 144 ms.
 func pacerOn(clock retry.Clock) *retry.Pacer {
 	p := retry.Policy{Pacer: retry.NewPacer(), Clock: clock, MaxAttempts: 1}
 	for p.Pacer.Rate() == 0 {
@@ -29,8 +29,8 @@ func pacerOn(clock retry.Clock) *retry.Pacer {
 
 func TestPolicyPacesOpenAndStepPacesTheItems(t *testing.T) {
 	for want, pace := range map[time.Duration]func(*job) **retry.Pacer{
-		250 * time.Millisecond: func(j *job) **retry.Pacer { return &j.Policy.Pacer },
-		649 * time.Millisecond: func(j *job) **retry.Pacer { return &j.Step.Pacer },
+		50 * time.Millisecond:  func(j *job) **retry.Pacer { return &j.Policy.Pacer },
+		144 * time.Millisecond: func(j *job) **retry.Pacer { return &j.Step.Pacer },
 	} {
 		j, story, clock := scripted(nil)
 		*pace(&j) = pacerOn(clock)
@@ -70,8 +70,8 @@ func TestWhatOnlyWaitedForAPacerNeitherStartsNorIsParked(t *testing.T) {
 			after         time.Duration
 			story, report string
 		}{
-			"Open":    {true, 100 * time.Millisecond, "", "//abc"},
-			"an item": {false, 300 * time.Millisecond, "(a", "a//bc"},
+			"Open":    {true, 10 * time.Millisecond, "", "//abc"},
+			"an item": {false, 60 * time.Millisecond, "(a", "a//bc"},
 		} {
 			t.Run(reason.String()+"/"+name, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {

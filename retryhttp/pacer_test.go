@@ -15,7 +15,7 @@ import (
 	"github.com/retry/retry/retryhttp"
 )
 
-// pacerOn returns a Pacer that has just turned on, with slots at 250, 461 and 649 ms.
+// pacerOn returns a Pacer that has just turned on, with slots at 50, 98 and 144 ms.
 func pacerOn(t *testing.T, clock retry.Clock) *retry.Pacer {
 	p := retry.Policy{Pacer: retry.NewPacer(), Clock: clock, MaxAttempts: 1}
 	for range 10 {
@@ -23,7 +23,7 @@ func pacerOn(t *testing.T, clock retry.Clock) *retry.Pacer {
 			return retryhttp.CheckResponse(&http.Response{StatusCode: http.StatusTooManyRequests, Body: http.NoBody})
 		})
 	}
-	require.Equal(t, 4.0, p.Pacer.Rate())
+	require.Equal(t, 20.0, p.Pacer.Rate())
 	return p.Pacer
 }
 
@@ -63,7 +63,7 @@ func TestPostThatOnlyWaitedForAPacerHasAKnownOutcome(t *testing.T) {
 				}),
 			}}
 			ctx, cancel := context.WithCancel(t.Context())
-			time.AfterFunc(time.Duration(100+250*sends)*time.Millisecond, cancel)
+			time.AfterFunc(time.Duration(10+50*sends)*time.Millisecond, cancel)
 			req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://api.test/", strings.NewReader("order"))
 			require.NoError(t, err)
 			body := newOneShot("order")
@@ -84,7 +84,7 @@ func TestResumedBodyTakesOneSlotForEachRequest(t *testing.T) {
 	s.transport.Policy.Pacer, s.transport.Policy.Backoff = pacerOn(t, s.clock), retry.Fixed(0)
 	assert.True(t, s.get(t) == answer{200, content})
 	assert.EqualValues(t, 3, s.requests.Load())
-	assert.Equal(t, 649*time.Millisecond, s.clock.Elapsed().Round(time.Millisecond))
+	assert.Equal(t, 144*time.Millisecond, s.clock.Elapsed().Round(time.Millisecond))
 }
 
 func TestBreakInABodyIsNoRefusalToAPacer(t *testing.T) {

@@ -19,7 +19,7 @@ func TestPacerHoldsBackBeginOnlyAfterARateLimit(t *testing.T) {
 		err  error
 		wait time.Duration
 	}{
-		"a limit that the caller names": {retry.Mark(errors.New("request units used up"), retry.ClassOverloaded), 250 * time.Millisecond},
+		"a limit that the caller names": {retry.Mark(errors.New("request units used up"), retry.ClassOverloaded), 50 * time.Millisecond},
 		"too many connections":          {stateError("53300"), 0},
 		"a serialization failure":       {stateError("40001"), 0},
 	} {

@@ -21,8 +21,13 @@ const (
 	// offAge is when the rate has become too high to matter.
 	offAge = 30
 
-	// startBase, with no lingering, assumes little of a limit that is not known yet.
-	startBase = 2
+	// startBase, with no lingering, is a guess at a limit that is not known yet. A lower one
+	// saves refusals at a slow limit, and a higher one saves seconds at a fast one.
+	startBase = 10
+
+	// The memory lags behind a rate that soars. So a cut that raises the base by more than
+	// lagFactor is likely too deep, and the rate goes on from lagAge, where it begins to rise.
+	lagFactor, lagAge = 1.1, 7
 
 	// minBase gives up on slower limits, which become pauses, so that a rate can escape.
 	minBase = 0.5
@@ -180,7 +185,11 @@ func (c *controller) beginCheck(r refusal) {
 
 // cut lowers the rate to what the server has lately accepted, and begins a run.
 func (c *controller) cut(now float64, r refusal) {
+	before := c.base
 	c.base, c.startAge, c.agesFrom = max(c.memory.rate(), minBase), 0, now
+	if c.base > lagFactor*before {
+		c.startAge = lagAge
+	}
 	c.check.last, c.doubts, c.hold = 0, false, 0
 	c.slot = min(c.slot, now+cutDelay-1/c.rate(now))
 	c.run.began, c.run.promise, c.run.first, c.run.last = r.started, now+r.retryAfter, r.number, r.latest

@@ -70,7 +70,7 @@ func bucket(rate float64) func(float64) bool {
 // settled returns a sender that has just cut its rate, at a limit of 50 a second.
 func settled() *sender {
 	s, limit := newSender(), bucket(50)
-	for s.send(60, limit); s.age(s.now) > 0; {
+	for s.send(60, limit); s.age(s.now) != 0; {
 		s.one(limit)
 	}
 	return s
@@ -211,4 +211,10 @@ func TestAttemptsInFlightNeedNoSlotBelowTheFewestThatWereRefused(t *testing.T) {
 	c.refused(refusal{beside: 19})
 	c.refused(refusal{beside: 17})
 	assert.Equal(t, 15, c.allowed, "the margin grows")
+}
+
+func TestRateReachesAFastLimitWithinSeconds(t *testing.T) {
+	s, limit := newSender(), bucket(100)
+	s.send(8, limit)
+	assert.InEpsilon(t, 100, s.rate(s.now), 0.2)
 }
