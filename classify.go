@@ -80,7 +80,7 @@ func (p Policy) ClassOf(err error) Class {
 		return ClassUnknown
 	}
 	err = inspect.Translate(p.Translate, err)
-	return p.classify(err, inspect.Of(err), false)
+	return p.classify(err, inspect.ClassOnly(err), false)
 }
 
 // classify gives the class. queued says that a job queue does the waiting, as for Next.
@@ -120,7 +120,7 @@ func If(retryable func(error) bool) Classifier {
 		if !retryable(err) {
 			return ClassPermanent
 		}
-		if class := Class(inspect.Of(err).BuiltIn); class == ClassDropped || class == ClassOverloaded {
+		if class := Class(inspect.ClassOnly(err).BuiltIn); class == ClassDropped || class == ClassOverloaded {
 			return class
 		}
 		return ClassTransient

@@ -56,9 +56,14 @@ func withTimeout(parent context.Context, clock Clock, d time.Duration) (context.
 	}
 }
 
-// needsTime reports whether anything would notice that the clock was not read after a
-// success, or before a retry with no wait. That reading is most of the cost of either.
+// needsTime reports whether anything would notice that the clock was not read after an
+// attempt, or before a retry with no wait. Those readings are much of the cost of a retry.
 func (p *Policy) needsTime() bool {
+	switch p.Backoff.(type) {
+	case nil, Exponential, Fixed, Steps:
+	default:
+		return true // it is shown the Attempt
+	}
 	return p.Budget != 0 || p.AttemptTimeout != 0 || p.ResetAfter != 0 || p.WarnAfter != 0 || p.ThrottleWait != 0 ||
 		p.Pacer != nil || p.Logger != nil || p.OnRetry != nil || p.OnSuccess != nil || p.hasAttemptHooks()
 }

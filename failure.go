@@ -15,6 +15,9 @@ import (
 
 // record makes c.last the attempt that has just returned err.
 func (c *call) record(ctx context.Context, err error) {
+	if c.timed {
+		c.watch.read()
+	}
 	if err = c.unwrap(ctx, err); err == nil {
 		c.recordSuccess()
 		return
@@ -35,7 +38,6 @@ func (c *call) unwrap(ctx context.Context, err error) error {
 	if c.result.Err == nil {
 		return nil
 	}
-	c.watch.read()
 	if c.result.NotStarted {
 		c.attempts--
 	}
@@ -54,10 +56,10 @@ func (c *call) classifyFailure(ctx context.Context, err error, f *inspect.Info) 
 		c.err, c.permanent = err, class == ClassPermanent
 	}
 	c.setLast(err, class, isPoll(f, class))
-	if !c.last.NotReady {
+	if c.last.NotReady {
+		c.recordPoll()
+	} else {
 		c.failed = true
-	} else if c.episode.polled == 0 {
-		c.episode.pollsBegan = c.watch.now
 	}
 	if f.OutcomeUnknown && !c.result.FromInnerLoop {
 		c.episode.unknown = err
@@ -75,6 +77,13 @@ func (c *call) classifyFailure(ctx context.Context, err error, f *inspect.Info) 
 	}
 }
 
+func (c *call) recordPoll() {
+	c.watch.read() // polling has a time limit under any policy
+	if c.episode.polled == 0 {
+		c.episode.pollsBegan = c.watch.now
+	}
+}
+
 // report tells the Throttle and the Pacer what the failure says of the server.
 func (c *call) report(ctx context.Context, f *inspect.Info, deferred bool) {
 	if c.Throttle != nil {
@@ -86,9 +95,6 @@ func (c *call) report(ctx context.Context, f *inspect.Info, deferred bool) {
 }
 
 func (c *call) recordSuccess() {
-	if c.needsTime() {
-		c.watch.read()
-	}
 	if c.result.Refund {
 		c.tokens.Refund()
 	}

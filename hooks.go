@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/retry/retry/internal/deadline"
 	"github.com/retry/retry/internal/redact"
 )
 
@@ -115,6 +116,9 @@ func nearestHook(ctx context.Context) *hookContext {
 
 // notifyGiveUp returns e, with the failure of OnGiveUp if it had one.
 func (p *Policy) notifyGiveUp(ctx context.Context, e *Error) *Error {
+	if p.OnGiveUp != nil || p.Logger != nil {
+		ctx = deadline.Detach(ctx)
+	}
 	if p.OnGiveUp != nil {
 		if err := p.OnGiveUp(ctx, e); err != nil && err != error(e) {
 			// err may wrap e, so storing it in e itself would make a cycle.

@@ -99,7 +99,7 @@ func (p *Policy) random() float64 {
 
 // jittered randomises a nominal wait and keeps the result under the ceiling.
 func (p *Policy) jittered(nominal, previous, ceiling time.Duration) time.Duration {
-	if p.jitterIsOff() {
+	if p.jitterIsOff() || nominal == 0 && p.Jitter == nil && p.Rand == nil {
 		return nominal
 	}
 	wait := p.jitter().Apply(nominal, previous, p.random())

@@ -47,9 +47,6 @@ func (p *Pacer) on() bool { return p != nil && p.queue.On() }
 
 // waitForSlot returns when an attempt may start, or the reason why none will.
 func (c *call) waitForSlot(ctx context.Context) Reason {
-	if c.Pacer == nil {
-		return 0
-	}
 	if _, unpaced := ctx.(steer.Unpaced); !c.Pacer.on() || unpaced && c.attempts == 0 {
 		c.pacing.StartUnpaced()
 		return 0

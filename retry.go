@@ -101,6 +101,7 @@ func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
 type call struct {
 	Policy  // by value: a *Policy here would make the caller's Policy escape to the heap
 	watch   stopwatch
+	timed   bool // see needsTime
 	episode episode
 	tokens  throttle.Account
 	pacing  pace.Client
@@ -138,7 +139,7 @@ type episode struct {
 // what the Pacer gave it.
 func (p *Policy) loop(ctx context.Context, fn func(context.Context) error, start instant, firstErr error, number int64) error {
 	var c call
-	c.Policy, c.watch.clock, c.watch.start = *p, p.Clock, start
+	c.Policy, c.watch.clock, c.watch.start, c.timed = *p, p.Clock, start, p.needsTime()
 	if p.Throttle != nil {
 		c.tokens.Bucket = &p.Throttle.bucket
 	}
@@ -169,25 +170,31 @@ func (c *call) begin(ctx context.Context, fn func(context.Context) error) Reason
 	if reason := c.contextEnded(ctx); reason != 0 {
 		return reason
 	}
-	if reason := c.waitForSlot(ctx); reason != 0 {
-		return reason
-	}
-	c.attempt(ctx, fn)
-	return 0
+	return c.attemptInSlot(ctx, fn)
 }
 
 // retry waits and makes the next attempt, or returns the reason why there was none.
 func (c *call) retry(ctx context.Context, fn func(context.Context) error, wait time.Duration) Reason {
-	defer c.settleToken(c.attempts) // also after a panic, or the Throttle would count this retry as running for ever
+	if c.Throttle != nil {
+		defer c.settleToken(c.attempts) // also after a panic, or the Throttle would count this retry as running for ever
+	}
 	c.notifyRetry(ctx, wait)
 	if reason := c.wait(ctx, wait); reason != 0 {
 		return reason
 	}
-	if reason := c.waitForToken(ctx); reason != 0 {
-		return reason
+	if c.ThrottleWait != 0 {
+		if reason := c.waitForToken(ctx); reason != 0 {
+			return reason
+		}
 	}
-	if reason := c.waitForSlot(ctx); reason != 0 {
-		return reason
+	return c.attemptInSlot(ctx, fn)
+}
+
+func (c *call) attemptInSlot(ctx context.Context, fn func(context.Context) error) Reason {
+	if c.Pacer != nil {
+		if reason := c.waitForSlot(ctx); reason != 0 {
+			return reason
+		}
 	}
 	c.attempt(ctx, fn)
 	return 0
@@ -283,7 +290,7 @@ func (c *call) plan(ctx context.Context) (time.Duration, Reason) {
 		h = c.forQuota(h)
 	}
 	wait, reason := c.decide(&c.episode, &c.last, h, left)
-	if reason == 0 {
+	if reason == 0 && c.Throttle != nil {
 		reason = c.takeToken(ctx)
 	}
 	if reason == 0 && c.shuttingDown() { // last, so that it hides no other reason
@@ -303,6 +310,9 @@ func (c *call) timeLeft(ctx context.Context) timeLeft {
 
 func (c *call) notifyRetry(ctx context.Context, wait time.Duration) {
 	c.logger().retrying(ctx, &c.last, wait)
+	if c.result.Leftover != nil {
+		c.result.Leftover.Discard(ctx, c.timeLeft(ctx).least()-wait)
+	}
 	if c.OnRetry != nil {
 		c.OnRetry(ctx, c.last, wait)
 	}
@@ -311,7 +321,7 @@ func (c *call) notifyRetry(ctx context.Context, wait time.Duration) {
 // wait lets d pass, with the warning if that falls due, and returns the reason
 // why no attempt may follow, if there is one.
 func (c *call) wait(ctx context.Context, d time.Duration) Reason {
-	if d == 0 && !c.needsTime() {
+	if d == 0 && !c.timed {
 		return c.contextEnded(ctx) // spare the clock, which is most of the cost of such a retry
 	}
 	c.watch.read() // hooks and classifiers take time too
@@ -388,5 +398,5 @@ func (c *call) giveUp(ctx context.Context, reason Reason) error {
 	if c.result.RetriedElsewhere {
 		return e
 	}
-	return c.notifyGiveUp(deadline.Detach(ctx), e)
+	return c.notifyGiveUp(ctx, e)
 }

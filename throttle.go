@@ -75,7 +75,7 @@ func (t *Throttle) reward() {
 // tokens are earned, recycled and given back.
 
 func (c *call) needsToken(ctx context.Context) bool {
-	return c.Throttle != nil && !c.last.NotReady && !c.pacing.HeldToRate(c.timeLeft(ctx).least())
+	return !c.last.NotReady && !c.pacing.HeldToRate(c.timeLeft(ctx).least())
 }
 
 // takeToken pays for a retry that will not queue.
@@ -88,7 +88,7 @@ func (c *call) takeToken(ctx context.Context) Reason {
 
 // waitForToken pays for a retry that queues, or returns the reason why it could not.
 func (c *call) waitForToken(ctx context.Context) Reason {
-	if c.ThrottleWait == 0 || !c.needsToken(ctx) {
+	if !c.needsToken(ctx) {
 		return 0
 	}
 	wake := c.tokens.Enqueue(c.Clock, false)

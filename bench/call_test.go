@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	avast "github.com/avast/retry-go/v5"
+	cenkalti "github.com/cenkalti/backoff/v7"
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
@@ -67,13 +69,23 @@ func benchmarkCalls(b *testing.B, s schedule, failures int, failure error) {
 	}
 }
 
-func BenchmarkClassify(b *testing.B) {
-	b.Run("lib=retry", func(b *testing.B) {
-		var class retry.Class
-		b.ReportAllocs()
-		for b.Loop() {
-			class = retry.Classify(errRefused)
+// BenchmarkPermanent has the first attempt fail, marked as each library asks.
+func BenchmarkPermanent(b *testing.B) {
+	ctx := context.Background()
+	marks := map[string]func(error) error{"retry": retry.Permanent, "cenkalti": cenkalti.Permanent, "avast": avast.Unrecoverable}
+	for _, lib := range libraries {
+		if mark := marks[lib.name]; mark != nil {
+			b.Run("lib="+lib.name, func(b *testing.B) {
+				run, attempts := lib.build(ctx, schedule{base: time.Second})(), 0
+				op := func(context.Context) error { attempts++; return mark(errRejected) }
+				var err error
+				b.ReportAllocs()
+				for b.Loop() {
+					err = run(ctx, op)
+				}
+				require.ErrorIs(b, err, errRejected)
+				require.Equal(b, b.N, attempts)
+			})
 		}
-		require.Equal(b, retry.ClassTransient, class)
-	})
+	}
 }

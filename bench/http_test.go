@@ -19,10 +19,12 @@ import (
 	"github.com/retry/retry/retryhttp"
 )
 
-var clients = []struct {
+type namedClient struct {
 	name string
 	over func(base http.RoundTripper) *http.Client
-}{
+}
+
+var clients = []namedClient{
 	{"plain", func(base http.RoundTripper) *http.Client { return &http.Client{Transport: base} }},
 	{"retry", func(base http.RoundTripper) *http.Client {
 		return &http.Client{Transport: &retryhttp.Transport{Base: base}}
@@ -35,30 +37,6 @@ func retryableClient(base http.RoundTripper) *retryablehttp.Client {
 	c.HTTPClient = &http.Client{Transport: base}
 	c.Logger = nil // by default it prints every request
 	return c
-}
-
-// stub answers 200 without a network.
-type stub struct{ requests int }
-
-func (s *stub) RoundTrip(req *http.Request) (*http.Response, error) {
-	s.requests++
-	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Request: req}, nil
-}
-
-func BenchmarkGet(b *testing.B) {
-	for _, c := range clients {
-		b.Run("lib="+c.name, func(b *testing.B) {
-			base := new(stub)
-			client := c.over(base)
-			req, err := http.NewRequest(http.MethodGet, "http://service.test/", nil)
-			require.NoError(b, err)
-			b.ReportAllocs()
-			for b.Loop() {
-				send(b, client.Do, req)
-			}
-			require.Equal(b, b.N, base.requests)
-		})
-	}
 }
 
 // BenchmarkUpload sends 64 MiB to a server in this process, whose allocations

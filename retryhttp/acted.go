@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/errtree"
@@ -42,7 +41,7 @@ func (d *sendTrace) mayHaveActed(resp *http.Response, err error) bool {
 		case status == http.StatusRequestTimeout:
 			return d.conns.Load() == 0 || !d.withholdEnd()
 		case status == 529:
-			return !retryafter.Read(resp.Header, time.Now).Invited
+			return !retryafter.ShouldRetry(resp.Header).Invited
 		case status/100 == 4 && status != 499:
 			return err != nil && retry.Classify(statusError(resp)) == retry.ClassPermanent
 		}

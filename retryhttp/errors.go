@@ -12,6 +12,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/inspect"
+	"github.com/retry/retry/internal/recognize"
 	"github.com/retry/retry/internal/redact"
 	"github.com/retry/retry/internal/retryafter"
 )
@@ -23,10 +24,17 @@ type StatusError struct {
 	Header     http.Header
 }
 
+func init() {
+	recognize.OpenStatusError = func(err error) (int, map[string][]string) {
+		e := err.(*StatusError)
+		return e.StatusCode, e.Header
+	}
+}
+
 // Error returns text like "status 503 Service Unavailable".
 func (e *StatusError) Error() string {
 	text := strings.TrimSpace(fmt.Sprintf("status %d %s", e.StatusCode, http.StatusText(e.StatusCode)))
-	if retryafter.Read(e.Header, time.Now).Forbidden {
+	if retryafter.ShouldRetry(e.Header).Forbidden {
 		text += doNotRetryNote
 	}
 	return text
@@ -69,7 +77,7 @@ func CheckResponse(resp *http.Response) error {
 
 func statusError(resp *http.Response) error {
 	err := &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
-	if resp.StatusCode == http.StatusConflict && !sendInfoOf(resp).safe && !retryafter.Read(resp.Header, time.Now).Invited {
+	if resp.StatusCode == http.StatusConflict && !sendInfoOf(resp).safe && !retryafter.ShouldRetry(resp.Header).Invited {
 		return finalError{err} // Retry-After does not say that the conflict is with somebody else's request
 	}
 	return err

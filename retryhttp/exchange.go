@@ -23,7 +23,7 @@ import (
 //     (hedge.go), and traced if a second send could matter (safety.go, trace.go).
 //  4. Check sees the response (check.go), and mayHaveActed weighs the evidence (acted.go).
 //  5. judge makes the response final, or a failure for the policy to classify.
-//  6. Before each wait, onRetry discards the response.
+//  6. Before each wait, the response is discarded.
 //  7. handOver gives the caller the last response, with a body that knows of
 //     stalls (responsebody.go) and breaks (resume.go).
 type exchange struct {
@@ -32,14 +32,16 @@ type exchange struct {
 	req       *http.Request
 	body      *replayableBody // the request's body, if it has no GetBody
 	resp      *http.Response  // of the last attempt, until it is discarded or handed over
+	failed    *failedResponse // holds resp once the policy may discard it
 	conn      connState
 
-	last        error // the last attempt's failure, marked with its class
-	late        bool  // its context ended before it did
-	bodySent    bool  // Base has the request's own body, and the duty to close it
-	acted       bool  // the server may have acted on some send
-	actedBefore bool  // on one before the last
-	continuing  bool  // the requests are for the rest of a body
+	last        error       // the last attempt's failure
+	lastClass   retry.Class // and its class, if the policy was asked
+	late        bool        // its context ended before it did
+	bodySent    bool        // Base has the request's own body, and the duty to close it
+	acted       bool        // the server may have acted on some send
+	actedBefore bool        // on one before the last
+	continuing  bool        // the requests are for the rest of a body
 }
 
 func (x *exchange) run() (resp *http.Response, _ error) {
@@ -54,9 +56,7 @@ func (x *exchange) run() (resp *http.Response, _ error) {
 	if err := x.transport.validate(x.req); err != nil {
 		return nil, err
 	}
-	p := *x.policy
-	p.OnRetry = x.onRetry
-	err := p.Do(x.req.Context(), x.attempt)
+	err := x.policy.Do(x.req.Context(), x.attempt)
 
 	gaveUp, _ := err.(*retry.Error)
 	if err == nil || x.endsOnResponse(gaveUp) {
@@ -70,12 +70,12 @@ func (x *exchange) run() (resp *http.Response, _ error) {
 
 // endsOnResponse reports whether the caller gets the last response instead of gaveUp.
 func (x *exchange) endsOnResponse(gaveUp *retry.Error) bool {
-	if x.resp == nil || gaveUp == nil || gaveUp.GiveUpErr != nil {
+	if x.response() == nil || gaveUp == nil || gaveUp.GiveUpErr != nil {
 		return false
 	}
 	// Below 400 only Check has failed it, and the caller would take it for a success.
 	showsFailure := x.resp.StatusCode >= 400 && !x.late && x.req.Context().Err() == nil
-	return showsFailure || x.policy.ClassOf(x.last) == retry.ClassPermanent
+	return showsFailure || x.policy.ClassOf(retry.Mark(x.last, x.lastClass)) == retry.ClassPermanent
 }
 
 // handOver makes the last response the caller's.
@@ -98,35 +98,41 @@ func (x *exchange) handOver() (*http.Response, error) {
 }
 
 func (x *exchange) closeResponse() {
-	if x.resp != nil {
-		x.resp.Body.Close()
-		x.resp = nil
+	if resp := x.response(); resp != nil {
+		resp.Body.Close()
 	}
+	x.resp = nil
 }
 
-// onRetry frees the connection first, since the user's hook may want it.
-func (x *exchange) onRetry(ctx context.Context, failed retry.Attempt, wait time.Duration) {
+// failedResponse is what the policy needs to discard a response. If it were given
+// the exchange, that would be on the heap for every request.
+type failedResponse struct {
+	resp      *http.Response
+	body      *replayableBody
+	discarded bool
+}
+
+// response returns that of the last attempt, or nil if there was none or it is discarded.
+func (x *exchange) response() *http.Response {
+	if x.failed != nil && x.failed.discarded {
+		x.resp, x.failed = nil, nil
+	}
+	return x.resp
+}
+
+func (x *exchange) leftover() *failedResponse {
+	x.failed = &failedResponse{resp: x.response(), body: x.body}
+	return x.failed
+}
+
+// Discard frees the connection, which the user's OnRetry may want.
+func (f *failedResponse) Discard(ctx context.Context, spare time.Duration) {
 	// If Base has only just begun to read a one-shot body, no attempt can follow,
 	// and the caller will want this response.
-	if x.body.intact(true) && x.resp != nil {
-		discard(ctx, x.resp, x.slack(failed, wait)/2)
-		x.resp = nil
+	if f.body.intact(true) && f.resp != nil {
+		f.discarded = true
+		discard(ctx, f.resp, spare/2)
 	}
-	if x.policy.OnRetry != nil {
-		x.policy.OnRetry(ctx, failed, wait)
-	}
-}
-
-// slack returns the time to spare before the retry no longer fits its limits.
-func (x *exchange) slack(failed retry.Attempt, wait time.Duration) time.Duration {
-	left := deadline.None
-	if x.policy.Budget > 0 {
-		left = x.policy.Budget - failed.Elapsed
-	}
-	if x.policy.Clock == nil {
-		left = min(left, deadline.Left(x.req.Context(), nil))
-	}
-	return left - wait
 }
 
 // attempt sends the request once, and says what the policy should make of it.
@@ -144,11 +150,12 @@ func (x *exchange) attempt(ctx context.Context) error {
 	if err == nil {
 		return nil
 	}
-	x.last = retry.Mark(err, class)
+	x.last, x.lastClass = err, class
 	if !x.body.intact(false) { // an enclosing loop may go on: it makes a new request, with a new body
 		return retry.Stop(fmt.Errorf("%w (%w)", err, errBodySpent))
 	}
-	return &steer.Result{Err: err, Class: inspect.Class(class), Unhealthy: errtree.Is(err, errStalled)}
+	stalled := x.transport.StallTimeout != 0 && errtree.Is(err, errStalled)
+	return &steer.Result{Err: err, Class: inspect.Class(class), Unhealthy: stalled, Leftover: x.leftover()}
 }
 
 // judge applies the rules to the response, and to what Check has against it. A

@@ -171,7 +171,7 @@ func (d *download) resume(p []byte) (n int, err error) {
 	x := &d.x
 	defer x.closeResponse()
 	policy := *x.policy
-	policy.OnRetry, policy.OnSuccess = x.onRetry, nil
+	policy.OnSuccess = nil
 	budget, release := budgetTimer(&policy)
 	defer release()
 
@@ -193,7 +193,7 @@ func (d *download) resume(p []byte) (n int, err error) {
 		if errtree.Is(err, ErrChanged) || canceledTheOldWay(x.req) {
 			err = retry.Stop(err)
 		}
-		return &steer.Result{Err: err, Unsent: replayed, Unhealthy: true} // it brought no byte, however long it took
+		return &steer.Result{Err: err, Unsent: replayed, Unhealthy: true, Leftover: x.leftover()} // it brought no byte, however long it took
 	})
 	return n, keepTimeout(err)
 }

@@ -17,21 +17,26 @@ import (
 // fetch sets x.resp to the response to req, and returns what check, if there is
 // one, has against it. Both happen within the attempt's limits.
 func (x *exchange) fetch(attempt context.Context, req *http.Request, check func(*http.Response) error) (rejection, err error) {
+	x.resp, x.failed = nil, nil
 	req = x.conn.avoid(req, x.transport)
 	base, safe := x.transport.base(), safeToRepeat(req)
 	var detached *detachedContext // nil if the attempt's context is the request's
-	// Another Base may fail and leave its send running, which only a context of our own can stop.
-	if p := x.policy; x.continuing || p.AttemptTimeout != 0 || p.Budget != 0 || p.BeforeAttempt != nil || !safe && !isDirect(base) {
+	ctx := req.Context()
+	if p := x.policy; x.continuing || p.AttemptTimeout != 0 || p.Budget != 0 || p.BeforeAttempt != nil {
 		detached, req = detach(attempt, req)
+		ctx = req.Context()
+	} else if !safe && !isDirect(base) { // it may fail and leave its send running, which only a context of our own can stop
+		detached = stoppable(ctx)
+		ctx = detached.Context
 	}
 	var sent *sendTrace // nil if nothing depends on how far the request got
 	switch {
 	case x.transport.hedges(req):
-		x.resp, err = sendHedged(x.transport, x.policy, req) //nolint:bodyclose // by onRetry, run or the caller
+		x.resp, err = sendHedged(x.transport, x.policy, req) //nolint:bodyclose // before a wait, by run or by the caller
 	case safe && !hasKey(req) && !mayRefuseItself(req, http.StatusPreconditionFailed):
 		x.resp, err = roundTrip(base, req) //nolint:bodyclose // likewise
 	default:
-		sent, x.resp, err = sendTraced(base, req) //nolint:bodyclose // likewise
+		sent, x.resp, err = sendTraced(ctx, base, req) //nolint:bodyclose // likewise
 		x.actedBefore = x.acted || sent.resent.Load()
 	}
 	if err == nil && x.resp.StatusCode != http.StatusSwitchingProtocols {
@@ -97,14 +102,21 @@ type detachedContext struct {
 	cancel context.CancelCauseFunc
 	short  context.Context
 	values context.Context // of short, without its end
-	stop   func() bool
+	stop   func() bool     // nil if short is the request's own
 }
 
 func detach(short context.Context, req *http.Request) (*detachedContext, *http.Request) {
-	t := &detachedContext{short: short, values: deadline.Detach(short)}
-	t.Context, t.cancel = context.WithCancelCause(req.Context())
+	t := stoppable(req.Context())
+	t.short, t.values = short, deadline.Detach(short)
 	t.stop = deadline.OnDone(short, func() { t.cancel(context.Cause(short)) })
 	return t, req.WithContext(t)
+}
+
+// stoppable is detach where the request's own context is the only limit. Send with its Context.
+func stoppable(request context.Context) *detachedContext {
+	t := &detachedContext{short: request}
+	t.Context, t.cancel = context.WithCancelCause(request)
+	return t
 }
 
 // Value implements context.Context.
@@ -121,7 +133,7 @@ func (t *detachedContext) release(resp *http.Response) (cause error) {
 	if t == nil {
 		return nil
 	}
-	if !t.stop() {
+	if t.stop == nil && deadline.Err(t.short) != nil || t.stop != nil && !t.stop() {
 		cause = context.Cause(t.short)
 	}
 	if cause != nil || resp == nil {

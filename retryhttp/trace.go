@@ -2,6 +2,7 @@ package retryhttp
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -27,6 +28,10 @@ type sendTrace struct {
 	resent                  atomic.Bool  // a send got no response, or a 303 or the like, and Base went on
 	untouched               atomic.Bool  // Base has neither read the body nor called GetBody
 	end                     atomic.Int32 // of the body
+
+	// These are here to be allocated with the rest.
+	hooks httptrace.ClientTrace
+	body  heldBody
 }
 
 // What has become of the end of a body.
@@ -42,10 +47,10 @@ const (
 // PROTOCOL_ERROR, although the server may have acted. So it gets no GetBody,
 // unless a key makes that harmless. Any other Base does, as it may need the body
 // for a signature.
-func sendTraced(base http.RoundTripper, req *http.Request) (*sendTrace, *http.Response, error) {
+func sendTraced(ctx context.Context, base http.RoundTripper, req *http.Request) (*sendTrace, *http.Response, error) {
 	d := &sendTrace{req: req, direct: isDirect(base)}
 	withhold := d.direct && req.GetBody != nil && !hasKey(req)
-	resp, err := d.send(base, withhold)
+	resp, err := d.send(ctx, base, withhold)
 
 	// Without GetBody, net/http cannot replace a pooled connection that turns
 	// out to be closing. That is routine, and should cost no attempt and no wait.
@@ -53,7 +58,7 @@ func sendTraced(base http.RoundTripper, req *http.Request) (*sendTrace, *http.Re
 		again, bodyErr := *req, error(nil)
 		if again.Body, bodyErr = req.GetBody(); bodyErr == nil {
 			d = &sendTrace{req: &again, direct: true}
-			resp, err = d.send(base, withhold)
+			resp, err = d.send(ctx, base, withhold)
 		}
 	}
 	return d, resp, err
@@ -64,8 +69,8 @@ func isDirect(base http.RoundTripper) bool {
 	return ok
 }
 
-func (d *sendTrace) send(base http.RoundTripper, withholdGetBody bool) (*http.Response, error) {
-	req := d.req.WithContext(httptrace.WithClientTrace(d.req.Context(), d.trace()))
+func (d *sendTrace) send(ctx context.Context, base http.RoundTripper, withholdGetBody bool) (*http.Response, error) {
+	req := d.req.WithContext(httptrace.WithClientTrace(ctx, d.trace()))
 	if !hasKey(req) {
 		req.Header = hideBlankKeys(req.Header)
 	}
@@ -94,7 +99,7 @@ func (d *sendTrace) send(base http.RoundTripper, withholdGetBody bool) (*http.Re
 }
 
 func (d *sendTrace) trace() *httptrace.ClientTrace {
-	return &httptrace.ClientTrace{
+	d.hooks = httptrace.ClientTrace{
 		GetConn: func(string) {
 			d.beginSend()
 			d.asked.Store(true)
@@ -107,6 +112,7 @@ func (d *sendTrace) trace() *httptrace.ClientTrace {
 		WroteHeaders:         func() { d.written.Add(1) },
 		GotFirstResponseByte: func() { d.answers.Add(1) },
 	}
+	return &d.hooks
 }
 
 // beginSend forgets the sends that were answered before Base touched the body. They
@@ -133,7 +139,8 @@ func (d *sendTrace) holdEnd(req *http.Request) {
 		d.end.Store(endHeld)
 	}
 	getBody, length := req.GetBody, cmp.Or(req.ContentLength, -1)
-	req.Body = &heldBody{req.Body, d, length}
+	d.body = heldBody{req.Body, d, length}
+	req.Body = &d.body
 	if getBody != nil {
 		req.GetBody = func() (io.ReadCloser, error) {
 			d.untouched.Store(false)

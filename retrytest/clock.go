@@ -7,6 +7,7 @@
 package retrytest
 
 import (
+	"container/heap"
 	"context"
 	"slices"
 	"sync"
@@ -30,7 +31,7 @@ type Clock struct {
 	mu     sync.Mutex
 	moved  time.Time // where the last jump landed; zero before the first
 	waits  []time.Duration
-	limits []*deadline.Context // live ones, soonest first
+	limits limits // live ones
 }
 
 // NewClock returns a Clock that stands at 2000-01-01 00:00 UTC.
@@ -98,12 +99,9 @@ func (c *Clock) step(d time.Duration) time.Duration {
 	}
 	c.moved = now.Add(d)
 	var due []*deadline.Context
-	for _, l := range c.limits {
-		if !l.At().After(c.moved) {
-			due = append(due, l)
-		}
+	for len(c.limits) > 0 && !c.limits[0].At().After(c.moved) {
+		due = append(due, heap.Pop(&c.limits).(*limit).Context)
 	}
-	c.limits = c.limits[len(due):]
 	c.mu.Unlock()
 
 	for _, l := range due {
@@ -116,19 +114,48 @@ func (c *Clock) step(d time.Duration) time.Duration {
 // has moved by d. A policy on this clock treats that as the caller's deadline.
 // The context's Deadline method does not show it, so real sockets still work.
 func (c *Clock) WithTimeout(parent context.Context, d time.Duration) (context.Context, context.CancelFunc) {
-	l := deadline.New(parent, c, d)
+	l := &limit{Context: deadline.New(parent, c, d)}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	i, _ := slices.BinarySearchFunc(c.limits, l, func(a, b *deadline.Context) int { return a.At().Compare(b.At()) })
-	c.limits = slices.Insert(c.limits, i, l)
+	heap.Push(&c.limits, l)
 
-	return l, func() {
+	return l.Context, func() {
 		if l.Err() == nil {
 			l.End(context.Canceled)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.limits = slices.DeleteFunc(c.limits, func(other *deadline.Context) bool { return other == l })
+		if l.index >= 0 {
+			heap.Remove(&c.limits, l.index)
+		}
 	}
+}
+
+type limit struct {
+	*deadline.Context
+	index int // in limits, or -1
+}
+
+// limits is a heap.Interface, with the soonest first.
+type limits []*limit
+
+func (h limits) Len() int           { return len(h) }
+func (h limits) Less(i, j int) bool { return h[i].At().Before(h[j].At()) }
+
+func (h limits) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *limits) Push(l any) {
+	l.(*limit).index = len(*h)
+	*h = append(*h, l.(*limit))
+}
+
+func (h *limits) Pop() any {
+	last := len(*h) - 1
+	l := (*h)[last]
+	*h, l.index = slices.Delete(*h, last, last+1), -1
+	return l
 }

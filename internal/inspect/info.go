@@ -47,13 +47,20 @@ func Of(err error) *Info { return OfAttempt(err, nil) }
 // ended, cause says why. It is inlined, so the result stays on the stack.
 func OfAttempt(err, cause error) *Info {
 	f := new(Info)
-	f.gather(err, cause)
+	f.gather(err, cause, 0)
 	return f
 }
 
-func (f *Info) gather(err, cause error) {
+// ClassOnly is Of for a caller that needs no RetryAfter, which is dear to find among headers.
+func ClassOnly(err error) *Info {
+	f := new(Info)
+	f.gather(err, nil, recognize.ClassOnly)
+	return f
+}
+
+func (f *Info) gather(err, cause error, above recognize.Flags) {
 	w := walker{cause: cause}
-	v := w.walk(err, place{}, &f.Marks)
+	v := w.walk(err, place{above: above}, &f.Marks)
 	class := v.Class()
 	f.BuiltIn, f.Blameless = publicClass[class], class == recognize.Canceled || class == recognize.Invalid
 	f.RetryAfter, f.flags = v.RetryAfter, v.Flags

@@ -46,13 +46,16 @@ func (w *walker) walk(err error, at place, r *Marks) (v recognize.Verdict) {
 			}
 			return true
 		}
-		if loop, isLoop = AsGaveUp(err); isLoop {
-			return false
+		plain := recognize.IsPlain(err)
+		if !plain {
+			if loop, isLoop = AsGaveUp(err); isLoop {
+				return false
+			}
 		}
 		part := recognize.Read(err, at.above)
-		if part.Has(recognize.MayMatch) {
-			r.OutcomeUnknown = r.OutcomeUnknown || errtree.Matches(err, ErrOutcomeUnknown)
-			r.NotReady = r.NotReady || errtree.Matches(err, ErrNotReady)
+		if hasIs := part.Has(recognize.HasIs); plain || hasIs {
+			r.OutcomeUnknown = r.OutcomeUnknown || err == ErrOutcomeUnknown || hasIs && errtree.Claims(err, ErrOutcomeUnknown)
+			r.NotReady = r.NotReady || err == ErrNotReady || hasIs && errtree.Claims(err, ErrNotReady)
 			if err == ErrInvalidPolicy {
 				part = part.As(recognize.Invalid)
 			}
@@ -65,7 +68,7 @@ func (w *walker) walk(err error, at place, r *Marks) (v recognize.Verdict) {
 		}
 		v, at.above = v.Over(part), part.Beneath(at.above)
 		at.inContextEnd = at.inContextEnd || w.cause != nil && w.isContextEnd(err)
-		return true
+		return !plain
 	})
 	switch {
 	case isLoop:

@@ -44,7 +44,7 @@ func doNotRetryMethod(t errorType) reader {
 }
 
 func retryAfterMethod(t errorType) reader {
-	if !implements[retryAfterer](t) {
+	if !implements[retryAfterer](t) || isStatusError(t) {
 		return nil
 	}
 	return func(err error, _ Flags) Verdict { return Verdict{}.after(err.(retryAfterer).RetryAfter()) }

@@ -14,16 +14,26 @@ type header = map[string][]string
 
 // status judges a response. h may be nil.
 func status(rank answer, statusCode int, h header) Verdict {
+	return statusUnder(0, rank, statusCode, h)
+}
+
+func statusUnder(above Flags, rank answer, statusCode int, h header) Verdict {
 	if statusCode < 400 || statusCode > 599 {
 		return Verdict{}
 	}
 	class, flags := statusClass(statusCode), failedStatus
-	advice := retryafter.Read(h, time.Now)
+	mayBeLimit, conflict := statusCode == 403 || statusCode == 413, statusCode == 409
+	var advice retryafter.Advice
+	if above&ClassOnly == 0 || mayBeLimit || conflict {
+		advice = retryafter.Read(h, time.Now)
+	} else {
+		advice = retryafter.ShouldRetry(h)
+	}
 	switch {
-	case advice.Limited && (statusCode == 403 || statusCode == 413):
+	case mayBeLimit && advice.Limited:
 		class = Overloaded
 	case advice.Invited && (class == Unknown || class == Permanent),
-		statusCode == 409 && advice.Limited && advice.Explicit && !advice.Forbidden: // a real conflict can use up the last of a quota
+		conflict && advice.Limited && advice.Explicit && !advice.Forbidden: // a real conflict can use up the last of a quota
 		class = Transient
 	}
 
@@ -79,12 +89,30 @@ func httpType(t errorType) reader {
 		if t.is("net/http", "timeoutError") {
 			return readClientTimeout
 		}
-	case t.is("github.com/retry/retry/retryhttp", "finalError"): // a status that only a safe request may retry
+	case isStatusError(t):
+		return readStatusError
+	case t.is(retryhttp, "finalError"): // a status that only a safe request may retry
 		return always(code(Permanent))
-	case t.is("github.com/retry/retry/retryhttp", "requestError"): // our own url.Error
+	case t.is(retryhttp, "requestError"): // our own url.Error
 		return always(Verdict{Flags: httpRequest})
 	}
 	return nil
+}
+
+const retryhttp = "github.com/retry/retry/retryhttp"
+
+func isStatusError(t errorType) bool { return t.is(retryhttp, "StatusError") }
+
+// OpenStatusError returns the fields of a *retryhttp.StatusError. That package sets it, as this one cannot import net/http.
+var OpenStatusError func(error) (statusCode int, h map[string][]string)
+
+// readStatusError goes through the headers once at most. The general rules would do so twice.
+func readStatusError(err error, above Flags) Verdict {
+	statusCode, h := OpenStatusError(err)
+	if v := statusUnder(above, rankStatus, statusCode, h); v.Has(failedStatus) {
+		return v
+	}
+	return Verdict{}.after(err.(retryAfterer).RetryAfter())
 }
 
 // readClientTimeout reads what http.Client.Timeout puts in place of a transport's error, keeping only its text.

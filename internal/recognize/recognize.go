@@ -33,15 +33,14 @@ func Read(err error, above Flags) Verdict {
 	case *os.SyscallError:
 		return Verdict{}
 	}
+	if IsPlain(err) {
+		return readPlain(err, above)
+	}
 	return readByTable(err, above)
 }
 
 func readByTable(err error, above Flags) (v Verdict) {
-	t := reflect.TypeOf(err)
-	if t == plainType {
-		return readPlain(err, above).with(MayMatch)
-	}
-	readers := readersFor(t)
+	readers := readersFor(reflect.TypeOf(err))
 
 	finished := false
 	defer func() {

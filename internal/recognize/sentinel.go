@@ -50,10 +50,10 @@ func isMethod(t errorType) reader {
 	return func(err error, above Flags) Verdict {
 		for _, s := range &sentinelClasses {
 			if errtree.Claims(err, s.err) {
-				return sentinelVerdict(s.err, s.class, above).with(MayMatch)
+				return sentinelVerdict(s.err, s.class, above).with(HasIs)
 			}
 		}
-		return Verdict{Flags: MayMatch}
+		return Verdict{Flags: HasIs}
 	}
 }
 

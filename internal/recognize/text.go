@@ -19,6 +19,9 @@ type text struct {
 
 var plainType = reflect.TypeOf(errors.New(""))
 
+// IsPlain reports whether err is from errors.New, or from fmt.Errorf without %w. It then wraps nothing.
+func IsPlain(err error) bool { return reflect.TypeOf(err) == plainType }
+
 // textsByWord indexes the table's texts by their first word, so the usual
 // stranger costs one lookup.
 var textsByWord = map[string][]text{}
@@ -73,7 +76,7 @@ func byText(texts []text) reader {
 
 // PlainText returns the message of a plain error, and "" for any other.
 func PlainText(err error) string {
-	if reflect.TypeOf(err) != plainType {
+	if !IsPlain(err) {
 		return ""
 	}
 	return err.Error()

@@ -72,7 +72,8 @@ const (
 	DoNotRetry                       // the other side says not to retry, which is no rate limit whatever else it says
 	HasRetryAfter                    // the other side says when to come back, even if that is now
 	HidesCause                       // the error has no Unwrap, but [HiddenCause] may find its cause
-	MayMatch                         // the error is plain or has an Is method, so it may match a sentinel of the caller
+	ClassOnly                        // from above: nobody will ask for the wait, so a reader may leave it out
+	HasIs                            // the error has an Is method, so it may match a sentinel of the caller
 
 	neverSent     // from an HTTP transport, it proves that the server saw no request
 	notCommitted  // as the answer to COMMIT, it proves that nothing was committed

@@ -45,8 +45,8 @@ const (
 
 // Read goes through the headers once. A point in time counts from the Date header,
 // which cancels the skew between the clocks, or else from now.
-func Read(h map[string][]string, now func() time.Time) (a Advice) {
-	r := reading{header: h, now: now}
+func Read(h map[string][]string, now func() time.Time) Advice {
+	a, r := ShouldRetry(h), reading{header: h, now: now}
 	for name, lines := range h {
 		switch name {
 		case "Retry-After-Ms":
@@ -57,8 +57,6 @@ func Read(h map[string][]string, now func() time.Time) (a Advice) {
 			r.add(retryAfter, lines)
 		case "Ratelimit":
 			r.addRateLimit(lines)
-		case "X-Should-Retry", "Stripe-Should-Retry":
-			a.addShouldRetry(lines)
 		default:
 			if len(name) >= len("Quota-Remaining") {
 				r.addIfQuota(name, lines)
@@ -68,17 +66,22 @@ func Read(h map[string][]string, now func() time.Time) (a Advice) {
 	a.Wait, a.Explicit = r.longest, r.source >= retryAfter
 	a.Limited = r.source != nowhere && (r.longest > 0 || r.usedUp || !r.someLeft)
 	if a.Forbidden {
-		a.Wait, a.Invited = max(a.Wait, DoNotRetry), false
+		a.Wait = max(a.Wait, DoNotRetry)
 	}
 	return a
 }
 
-func (a *Advice) addShouldRetry(lines []string) {
-	for _, value := range values(lines) {
-		value = strings.TrimSpace(value)
-		a.Invited = a.Invited || strings.EqualFold(value, "true")
-		a.Forbidden = a.Forbidden || strings.EqualFold(value, "false")
+// ShouldRetry returns Invited and Forbidden alone, for which it need not go through the headers.
+func ShouldRetry(h map[string][]string) (a Advice) {
+	for _, name := range [...]string{"X-Should-Retry", "Stripe-Should-Retry"} {
+		for _, value := range values(h[name]) {
+			value = strings.TrimSpace(value)
+			a.Invited = a.Invited || strings.EqualFold(value, "true")
+			a.Forbidden = a.Forbidden || strings.EqualFold(value, "false")
+		}
 	}
+	a.Invited = a.Invited && !a.Forbidden
+	return a
 }
 
 // reading gathers waits.

@@ -5,6 +5,7 @@ package steer
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/retry/retry/internal/inspect"
 )
@@ -40,6 +41,12 @@ type Result struct {
 	// Unsent says that the attempt made no request, so a Pacer ignores it: it reports a
 	// failure that had happened already, or found its connection closed.
 	Unsent bool
+
+	// Leftover, if set, is discarded before the policy's OnRetry. spare is the time that
+	// the call's limits will have left once the wait is over.
+	Leftover interface {
+		Discard(ctx context.Context, spare time.Duration)
+	}
 
 	// Unhealthy says that the attempt's length is no sign of health, so ResetAfter ignores it.
 	Unhealthy bool
