@@ -15,7 +15,20 @@ func grpcType(t errorType) reader {
 	if t.pkg != "google.golang.org/grpc/internal/status" {
 		return nil
 	}
-	return func(err error, _ Flags) Verdict { return readGRPCText(err.Error()).after(grpcWait(grpcStatusOf(err))) }
+	return func(err error, above Flags) Verdict {
+		v := readGRPCText(err.Error())
+		// Calling methods by reflection is dear, and few statuses have a detail that could ask for a wait.
+		if above&ClassOnly != 0 || hasNoDetails(err) {
+			return v
+		}
+		return v.after(grpcWait(grpcStatusOf(err)))
+	}
+}
+
+// hasNoDetails looks into grpc-go's error, and says no if that has changed.
+func hasNoDetails(err error) bool {
+	details := fieldOf(err, "s", "s", "Details")
+	return details.Kind() == reflect.Slice && details.Len() == 0
 }
 
 // grpcStatusMethod reads grpc-go's convention, by which any error can have a status.
