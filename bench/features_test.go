@@ -43,7 +43,7 @@ func failing(every int, err error) operation {
 }
 
 func BenchmarkDoValue(b *testing.B) {
-	type user struct{ id, name string }
+	type user struct{ Name string }
 	ctx, found := context.Background(), new(user)
 	for _, budget := range []time.Duration{0, time.Minute} {
 		each(b, fmt.Sprint("budget=", budget), func() error {

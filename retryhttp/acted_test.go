@@ -694,11 +694,11 @@ func TestBaseGetsNoBodyFromAGetBodyThatFails(t *testing.T) {
 	req, err := http.NewRequest(http.MethodPost, "http://api.test/", newOneShot("order"))
 	require.NoError(t, err)
 	req.GetBody = func() (io.ReadCloser, error) { return nil, io.ErrClosedPipe }
-	_, err = (&retryhttp.Transport{Base: stub(func(req *http.Request) (*http.Response, error) { //nolint:bodyclose // there is no response
+	_, err = (&retryhttp.Transport{Base: stub(func(req *http.Request) (*http.Response, error) {
 		body, err := req.GetBody()
 		assert.True(t, body == nil)
 		return nil, err
-	})}).RoundTrip(req)
+	})}).RoundTrip(req) //nolint:bodyclose // there is no response
 	assert.ErrorIs(t, err, io.ErrClosedPipe)
 }
 

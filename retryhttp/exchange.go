@@ -70,7 +70,7 @@ func (x *exchange) run() (resp *http.Response, _ error) {
 
 // endsOnResponse reports whether the caller gets the last response instead of gaveUp.
 func (x *exchange) endsOnResponse(gaveUp *retry.Error) bool {
-	if x.response() == nil || gaveUp == nil || gaveUp.GiveUpErr != nil {
+	if !x.hasResponse() || gaveUp == nil || gaveUp.GiveUpErr != nil {
 		return false
 	}
 	// Below 400 only Check has failed it, and the caller would take it for a success.
@@ -98,10 +98,10 @@ func (x *exchange) handOver() (*http.Response, error) {
 }
 
 func (x *exchange) closeResponse() {
-	if resp := x.response(); resp != nil {
-		resp.Body.Close()
+	if x.hasResponse() {
+		x.resp.Body.Close()
+		x.resp = nil
 	}
-	x.resp = nil
 }
 
 // failedResponse is what the policy needs to discard a response. If it were given
@@ -112,17 +112,21 @@ type failedResponse struct {
 	discarded bool
 }
 
-// response returns that of the last attempt, or nil if there was none or it is discarded.
-func (x *exchange) response() *http.Response {
+// hasResponse reports whether the last attempt got one, and forgets it if it has been discarded.
+func (x *exchange) hasResponse() bool {
 	if x.failed != nil && x.failed.discarded {
 		x.resp, x.failed = nil, nil
 	}
-	return x.resp
+	return x.resp != nil
 }
 
 func (x *exchange) leftover() *failedResponse {
-	x.failed = &failedResponse{resp: x.response(), body: x.body}
-	return x.failed
+	f := &failedResponse{body: x.body}
+	if x.hasResponse() {
+		f.resp = x.resp
+	}
+	x.failed = f
+	return f
 }
 
 // Discard frees the connection, which the user's OnRetry may want.
