@@ -62,7 +62,7 @@ type Result struct {
 func (r *Result) Error() string { return fmt.Sprint(r.Err) }
 
 // StillOpen is a success whose result still needs the attempt's context, so that is not cancelled.
-var StillOpen error = new(Result) //nolint:staticcheck // like io.EOF, it is no failure
+var StillOpen error = new(Result)
 
 // Unpaced is given, unwrapped, to a loop whose first attempt must not wait for a Pacer: it
 // will be Unsent, or has had its slot already. A Result would come too late to say so.
