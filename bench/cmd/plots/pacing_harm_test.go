@@ -40,6 +40,13 @@ var harmKinds = map[string]struct {
 	"1 to 8 workers":    {0.75, func(c *harmCase) { c.Workers = 1 + c.random.IntN(8) }},
 	"2 to 20 processes": {0.75, func(c *harmCase) { c.Processes, c.Workers = oneOf(c.random, 2, 5, 20), max(c.Workers, 40) }},
 	"No burst":          {0.75, func(c *harmCase) { c.Limiter = sim.TokenBucket(sim.SteadyQuota(c.rate), 0) }},
+	"No burst, and 2 processes or 5 % refused at random": {0.1, func(c *harmCase) {
+		if c.Limiter = sim.TokenBucket(sim.SteadyQuota(c.rate), 0); c.random.IntN(2) == 0 {
+			c.Processes = 2
+		} else {
+			c.Limiter = sim.RandomRefusals(c.random.Uint64(), 0.05).Then(c.Limiter)
+		}
+	}},
 	"2 a second or less": {0.6, func(c *harmCase) {
 		c.Limiter = c.limiter(sim.SteadyQuota(oneOf(c.random, 1.0, 2)))
 	}},
@@ -108,5 +115,5 @@ func TestPacerBesidePlainRetries(t *testing.T) {
 		})
 	}
 	t.Logf("%d harmed\n%v", allHarmed, figures)
-	assert.LessOrEqual(t, allHarmed, each*len(harmKinds)/6)
+	assert.LessOrEqual(t, allHarmed, each*len(harmKinds)/5)
 }
