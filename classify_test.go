@@ -502,3 +502,24 @@ func TestCleanUpAfterAFailureDoesNotDecide(t *testing.T) {
 		assert.Equal(t, tt.inNext, nextClass(retry.Policy{}, tt.err), name)
 	}
 }
+
+// vendorError has a code as OpenAI's has, and wraps the response.
+type vendorError struct {
+	Code string
+	err  error
+}
+
+func (e *vendorError) Error() string { return e.Code }
+func (e *vendorError) Unwrap() error { return e.err }
+
+// Classify need not read a status's wait, but the class of the error around it may depend on that.
+func TestClassifyAgreesWithDoWhereAWaitDecides(t *testing.T) {
+	waits := &retryhttp.StatusError{StatusCode: 429, Header: map[string][]string{"Retry-After": {"1"}}}
+	empty := &vendorError{"insufficient_quota", &retryhttp.StatusError{StatusCode: 429}}
+	for _, err := range []error{&vendorError{"insufficient_quota", waits}, &retry.Error{Err: errors.Join(empty, waits)}, empty} {
+		var inDo retry.Class
+		failOnce(retry.Policy{AfterAttempt: func(_ context.Context, a retry.Attempt) { inDo = a.Class }}, 1, err)
+		assert.Equal(t, inDo, retry.Classify(err))
+		assert.Equal(t, err == error(empty), inDo == retry.ClassPermanent)
+	}
+}

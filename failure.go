@@ -19,7 +19,7 @@ func (c *call) record(ctx context.Context, err error) {
 		c.watch.read()
 	}
 	if err = c.unwrap(ctx, err); err == nil {
-		c.recordSuccess()
+		c.recordSuccess(ctx)
 		return
 	}
 	c.cause = c.contextCause(ctx)
@@ -90,18 +90,18 @@ func (c *call) report(ctx context.Context, f *inspect.Info, deferred bool) {
 		c.outcome = c.outcomeOf(ctx, f)
 	}
 	if c.Pacer != nil {
-		c.tellPacer(!deferred && c.metRateLimit(f))
+		c.tellPacer(ctx, !deferred && c.metRateLimit(f), c.wasServed(f))
 	}
 }
 
-func (c *call) recordSuccess() {
+func (c *call) recordSuccess(ctx context.Context) {
 	if c.result.Refund {
 		c.tokens.Refund()
 	}
 	c.setLast(nil, ClassUnknown, false)
 	c.outcome = throttle.Worked
 	if c.Pacer != nil {
-		c.tellPacer(false)
+		c.tellPacer(ctx, false, true)
 	}
 }
 

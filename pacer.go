@@ -106,30 +106,35 @@ func (c *call) enqueueForSlot(ctx context.Context, atFront bool) (wake <-chan st
 }
 
 // tellPacer reports the attempt that has just been recorded.
-func (c *call) tellPacer(refused bool) {
+func (c *call) tellPacer(ctx context.Context, refused, served bool) {
 	switch {
 	case c.result.Unsent:
-	case refused:
-		c.pacing.Refused(c.ran(), c.retryAfter)
+		c.pacing.Unsent()
+	case !refused:
+		c.pacing.Passed(served, c.ran())
+	case c.retryAfter > min(c.maxRetryAfter(quotaRetryAfter), c.timeLeft(ctx).least()):
+		c.pacing.Refused(c.ran(), 0) // the others should not queue for a wait that ends this call
 	default:
-		c.pacing.Accepted(c.ran())
+		c.pacing.Refused(c.ran(), c.retryAfter)
 	}
+}
+
+// wasServed reports whether the last failure is the server's final answer, or a poll.
+func (c *call) wasServed(f *inspect.Info) bool {
+	return c.last.NotReady || c.last.Class == ClassPermanent && c.cause == nil && !f.OutcomeUnknown && !f.Has(recognize.Transport)
 }
 
 // metRateLimit reports whether the last failure says that we ask too often. A server
 // that is overloaded for any other reason is down for all, and a Throttle's business.
 func (c *call) metRateLimit(f *inspect.Info) bool {
-	if c.last.Class != ClassOverloaded || c.result.FromInnerLoop || f.Has(recognize.DoNotRetry) {
-		return false
-	}
-	return f.Has(recognize.RateLimit) || f.BuiltIn != inspect.Overloaded // then it is the user who says so
+	return c.last.Class == ClassOverloaded && !c.result.FromInnerLoop && f.IsRateLimit()
 }
 
 // forQuota adapts the Retry-After of a refusal to a policy with a Pacer, whose calls
 // share a quota that may be an hour's.
 func (c *call) forQuota(h retryAfter) retryAfter {
 	h.maxSpread = time.Second // late wakers would find each new window used up
-	if c.MaxRetryAfter == 0 && h.wait > c.maxRetryAfter(h.defaultMax) && h.wait <= quotaRetryAfter && c.pacing.WorthALongWait() {
+	if c.MaxRetryAfter == 0 && h.wait > c.maxRetryAfter(h.defaultMax) && h.wait <= quotaRetryAfter && (c.result.Quota || c.pacing.WorthALongWait()) {
 		h.defaultMax = quotaRetryAfter
 	}
 	return h

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -868,4 +869,58 @@ func TestSlowOnWarnHoldsUpNobodyAndKeepsItsPlace(t *testing.T) {
 		assert.Less(t, passes.wait().ended+55*ms, 110*ms, "it went during the hook")
 		assert.Less(t, warned.wait().ended, stays.wait().ended+55*ms)
 	})
+}
+
+// The surplus is refused while the calls that got the new quota are still running.
+func TestQuotaThatIsSpentAtTheStartIsNoEmptyAccount(t *testing.T) {
+	for _, tt := range []struct{ workers, quota, calls int64 }{{2000, 500, 2000}, {100, 60, 300}, {20, 10, 100}} {
+		a := &account{quota: int(tt.quota), window: hour, tells: true}
+		lost, _ := workThrough(t, retry.Policy{Pacer: retry.NewPacer(), MaxAttempts: 20}, tt.workers, tt.calls, func(ctx context.Context) error {
+			err := a.request(ctx)
+			if err == nil && time.Since(a.began) < hour {
+				return retry.WithRetryAfter(errTooOften, hour-time.Since(a.began))
+			} else if err == nil {
+				time.Sleep(2 * sec)
+			}
+			return err
+		})
+		assert.Zero(t, lost, "%+v", tt)
+	}
+}
+
+func TestNobodyQueuesForARetryAfterThatEndsItsCall(t *testing.T) {
+	for window, p := range map[time.Duration]retry.Policy{24 * hour: {}, hour: {MaxRetryAfter: minute}, hour + 1: {Budget: 30 * sec}} {
+		p.Pacer = retry.NewPacer()
+		lost, took := workThrough(t, p, 20, 5000, (&account{quota: 1000, window: window, tells: true}).request)
+		assert.EqualValues(t, 4000, lost)
+		assert.Less(t, took, 3*minute)
+	}
+}
+
+func TestStray502sDoNotHideAnEmptyAccount(t *testing.T) {
+	for _, retryAfter := range []time.Duration{0, hour} {
+		for _, oneIn := range []int64{10, 100} {
+			run := func(pacer *retry.Pacer) time.Duration {
+				var requests atomic.Int64
+				_, took := workThrough(t, retry.Policy{Jitter: retry.NoJitter(), Pacer: pacer}, 20, 2000, func(context.Context) error {
+					if time.Sleep(10 * ms); requests.Add(1)%oneIn == 0 {
+						return responseError(http.StatusBadGateway)
+					}
+					return retry.WithRetryAfter(errTooOften, retryAfter)
+				})
+				return took
+			}
+			assert.Less(t, run(retry.NewPacer()), run(nil)+retryAfter+3*minute, "Retry-After %v, one in %d", retryAfter, oneIn)
+		}
+	}
+}
+
+func TestRateStaysFinite(t *testing.T) {
+	clock := retrytest.NewClock()
+	p := retry.Policy{Pacer: flood(clock), Clock: clock, MaxAttempts: 1}
+	for range 5000 {
+		failOnce(p, 9, nil)
+		failOnce(p, 1, errTooOften)
+	}
+	assert.Less(t, p.Pacer.Rate(), math.MaxFloat64)
 }

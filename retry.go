@@ -91,7 +91,7 @@ func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
 	}
 	p.Throttle.reward()
 	if p.Pacer != nil {
-		p.Pacer.queue.Accepted(number, func() time.Duration { return time.Since(systemOrigin) - start })
+		p.Pacer.queue.Passed(number, true, func() time.Duration { return time.Since(systemOrigin) - start })
 	}
 	return nil
 }
@@ -286,7 +286,7 @@ func (c *call) plan(ctx context.Context) (time.Duration, Reason) {
 	if c.result.Endless {
 		h.defaultMax = endlessRetryAfter
 	}
-	if c.pacing.WasRefused() {
+	if c.pacing.WasRefused() || c.result.Quota {
 		h = c.forQuota(h)
 	}
 	wait, reason := c.decide(&c.episode, &c.last, h, left)

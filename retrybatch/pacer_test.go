@@ -193,3 +193,22 @@ func TestBatchIsBackAtFullSpeedAfterMinutesOfRefusals(t *testing.T) {
 		assert.Less(t, time.Since(began), 6*time.Minute)
 	})
 }
+
+func TestBatchWaitsOutAnHourlyQuotaButNotAnEmptyAccount(t *testing.T) {
+	for quota, want := range map[int]struct{ done, hours int }{1000: {5000, 4}, 0: {0, 1}} {
+		j, _, clock := scripted(nil)
+		j.Policy.Backoff, j.Step.Pacer = nil, retry.NewPacer()
+		used := map[time.Duration]int{}
+		j.Do = func(context.Context, int, string) error {
+			now := clock.Elapsed()
+			if used[now/time.Hour]++; used[now/time.Hour] > quota {
+				return retry.WithRetryAfter(errTooOften, time.Hour-now%time.Hour)
+			}
+			return nil
+		}
+		report, _ := j.Run(t.Context(), make([]string, 5000))
+		assert.Len(t, report.Done, want.done)
+		assert.Empty(t, report.Failed)
+		assert.EqualValues(t, want.hours, clock.Elapsed()/time.Hour)
+	}
+}

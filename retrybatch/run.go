@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/deadline"
@@ -22,12 +23,13 @@ type run[C, T any] struct {
 	queue  queue
 	report Report[T]
 
-	callerErr     func() error // Err of the context that Run was given
-	overloaded    bool         // as the last connection, or try at one, found the server
-	failedHere    bool         // an attempt has failed on the present connection
-	deliveredHere bool         // and one has succeeded
-	hasSlot       bool         // the first item has waited for the Step's Pacer, and has yet to be sent
-	innerShutdown bool         // a loop inside Open or Do has been shut down
+	callerErr      func() error // Err of the context that Run was given
+	overloaded     bool         // as the last connection, or try at one, found the server
+	failedHere     bool         // an attempt has failed on the present connection
+	deliveredHere  bool         // and one has succeeded
+	waitedForQuota bool         // for over a minute, since an item last finished
+	hasSlot        bool         // the first item has waited for the Step's Pacer, and has yet to be sent
+	innerShutdown  bool         // a loop inside Open or Do has been shut down
 
 	// A failure is judged before its loop sees it, so the policies' Translate
 	// functions are applied here, once, and not by the loops.
@@ -80,11 +82,22 @@ func (r *run[C, T]) connect(ctx context.Context) *steer.Result {
 	}
 	err, r.overloaded = s.err, s.class == retry.ClassOverloaded
 	if s.healthy || len(r.queue.entries) < unfinished {
-		err = retry.Progress(err)
+		err, r.waitedForQuota = retry.Progress(err), false
 	}
 	// The Step's opinion stands. An error that its classifier excuses must not
 	// turn permanent out here, and so end the job for all.
-	return &steer.Result{Err: err, Class: inspect.Class(s.class), FromInnerLoop: true, Reason: int(s.endsJob)}
+	return &steer.Result{Err: err, Class: inspect.Class(s.class), FromInnerLoop: true, Quota: r.mayWaitForQuota(s), Reason: int(s.endsJob)}
+}
+
+// mayWaitForQuota reports whether the outer loop may wait as long as the Step's Pacer would allow.
+// It may not do so twice with no item finished, as the account may be empty.
+func (r *run[C, T]) mayWaitForQuota(s *itemFailure) bool {
+	if r.Step.Pacer == nil || s.class != retry.ClassOverloaded || r.waitedForQuota {
+		return false
+	}
+	f := inspect.Of(s.err)
+	r.waitedForQuota = f.IsRateLimit() && f.RetryAfter > time.Minute
+	return f.IsRateLimit()
 }
 
 // sendAll works through the queue until it is empty, or the connection is of no more use.

@@ -76,6 +76,11 @@ var publicClass = [...]Class{
 // Has reports whether the table gave some part of the error one of the flags.
 func (f *Info) Has(flags recognize.Flags) bool { return f.flags&flags != 0 }
 
+// IsRateLimit tells, of a failure whose class is Overloaded, a rate limit from an outage.
+func (f *Info) IsRateLimit() bool {
+	return !f.Has(recognize.DoNotRetry) && (f.Has(recognize.RateLimit) || f.BuiltIn != Overloaded) // then it is the user who says so
+}
+
 // Timeout reports whether some part of the error says that time ran out.
 func (f *Info) Timeout() bool { return f.Has(recognize.Timeout) }
 

@@ -144,6 +144,7 @@ func (w *walker) walkJoin(branches []error, at place, r *Marks) (v recognize.Ver
 	var all, one Marks // declared in the loop, one would escape to the heap
 	never, unmarkedPermanent := false, false
 	at.depth++
+	at.above &^= recognize.ClassOnly // one branch's wait can change another's class
 	for _, branch := range branches {
 		if branch != nil {
 			one = Marks{}

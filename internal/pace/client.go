@@ -13,11 +13,11 @@ type Client struct {
 	Number int64 // of the last attempt
 
 	waiter   *waiter
-	beside   int      // the attempts in flight when the last one started
-	skipped  bool     // the last attempt went without a slot
-	refusals int      // in a row
-	previous int64    // the number of the last of those
-	drought  *drought // in which the call last waited out a long Retry-After
+	beside   int   // the attempts in flight when the last one started
+	skipped  bool  // the last attempt went without a slot
+	refusals int   // in a row
+	previous int64 // the number of the last of those
+	longWait longWait
 }
 
 // Enqueue puts an attempt in the queue. It returns a channel that says when to Poll again, and
@@ -86,6 +86,7 @@ func (c *Client) Leave() {
 // start and leave need the lock.
 func (c *Client) start(now float64, skips bool) {
 	q := c.Queue
+	c.longWait.started(q)
 	c.beside, c.skipped = q.control.concurrent.inFlight, skips
 	if q.On() {
 		q.control.start(now, q.latest.Load(), skips)
@@ -103,15 +104,22 @@ func (c *Client) leave() {
 
 // StartUnpaced is for an attempt that finds the Queue off. A stubborn one takes no number, as its refusal will not count.
 func (c *Client) StartUnpaced() {
+	c.longWait.started(c.Queue)
 	if c.skipped, c.beside = false, 0; !stubborn(c.refusals) {
 		c.Number = c.Queue.Number()
 	}
 }
 
-// Accepted reports that the attempt was not refused, whatever else became of it.
-func (c *Client) Accepted(ran time.Duration) {
+// Unsent reports that the attempt made no request.
+func (c *Client) Unsent() { c.longWait.ended() }
+
+// Passed reports that the attempt was not refused. See [Queue.Passed].
+func (c *Client) Passed(served bool, ran time.Duration) {
 	c.refusals = 0
-	c.Queue.Accepted(c.Number, func() time.Duration { return ran })
+	if !served {
+		c.longWait.ended()
+	}
+	c.Queue.Passed(c.Number, served, func() time.Duration { return ran })
 }
 
 // Refused reports that the attempt has met a rate limit.
@@ -124,26 +132,12 @@ func (c *Client) Refused(ran, retryAfter time.Duration) {
 		number: c.Number, latest: q.latest.Load(), started: now - ran.Seconds(), retryAfter: retryAfter.Seconds(),
 		beside: c.beside, inARow: c.refusals, previous: c.previous,
 	})
+	c.longWait.ended()
 	c.refusals, c.previous = c.refusals+1, c.Number
 }
 
 // WasRefused reports whether the last attempt met a rate limit.
 func (c *Client) WasRefused() bool { return c.refusals > 0 }
-
-// WorthALongWait reports whether the call should wait out a Retry-After that is longer than
-// its policy would. It should not once a call has done so in vain, until an attempt is not refused.
-func (c *Client) WorthALongWait() bool {
-	q := c.Queue
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	d := q.currentDrought()
-	if d == c.drought {
-		*d = drought{outlastedPause: true, outlastedRetryAfter: true}
-		q.turnOff()
-	}
-	c.drought = d
-	return !d.outlastedRetryAfter
-}
 
 // HeldToRate reports whether the retry of a refusal will wait for a slot, and so add no load. It
 // does not wait until the Queue is on, as a flood of refusals would empty a Throttle by then.

@@ -32,6 +32,9 @@ const (
 	// minBase gives up on slower limits, which become pauses, so that a rate can escape.
 	minBase = 0.5
 
+	// maxBase is beyond any server, and keeps the rate finite.
+	maxBase = 1e9
+
 	// cutDelay bounds the wait for the attempt that tells a cut from a pause.
 	cutDelay = 0.5
 
@@ -141,12 +144,16 @@ func (c *controller) start(now float64, latest int64, skips bool) {
 	c.concurrent.inFlight++
 }
 
-// accepted records an attempt that was not refused.
-func (c *controller) accepted(number int64) {
+// passed records an attempt that was not refused. One that was not served either, as
+// when a gateway fails, neither ends a pause nor continues it.
+func (c *controller) passed(number int64, served bool) {
 	c.memory.accepted()
 	c.concurrent.ended()
-	if number > c.run.last {
+	switch {
+	case served && number > c.run.last:
 		c.hold = 0
+	case number == c.run.last+1 && c.hold > 0:
+		c.run.last++
 	}
 }
 
@@ -178,7 +185,7 @@ func (c *controller) refused(now float64, r refusal) (inVain bool) {
 
 func (c *controller) beginCheck(r refusal) {
 	if c.check.last != 0 && c.check.refused == 0 {
-		c.base *= roomFactor
+		c.base = min(c.base*roomFactor, maxBase)
 	}
 	c.check.last, c.check.refused, c.doubts = r.latest+checkSize, 0, true
 }

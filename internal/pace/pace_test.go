@@ -37,7 +37,7 @@ func (s *sender) one(accepts func(now float64) bool) (accepted, inVain bool) {
 	if s.latest++; !accepts(s.now) {
 		return false, s.refused(s.now, s.refusal())
 	}
-	s.accepted(s.latest)
+	s.passed(s.latest, true)
 	return true, false
 }
 

@@ -36,7 +36,7 @@ type Queue struct {
 	on              atomic.Bool
 	latest          atomic.Int64 // the number of the last attempt to start
 	latestAtRefusal atomic.Int64
-	drought         atomic.Pointer[drought] // nil once an attempt was not refused
+	drought         atomic.Pointer[drought] // nil once an attempt was served
 
 	mu      sync.Mutex
 	streak  streak     // while it is off
@@ -48,13 +48,6 @@ type Queue struct {
 	now     float64        // in seconds
 
 	urgent, others list.List // of *waiter
-}
-
-// drought is a stretch in which every attempt is refused, and that waiting may not end,
-// as with an account that is empty. It needs the lock.
-type drought struct {
-	outlastedPause      bool // so the Queue stays off
-	outlastedRetryAfter bool // so no call waits out another long one
 }
 
 type waiter struct {
@@ -87,9 +80,10 @@ func (q *Queue) Number() int64 {
 	return q.latest.Add(1)
 }
 
-// Accepted reports an attempt that was not refused. ran is asked only if it matters.
-func (q *Queue) Accepted(number int64, ran func() time.Duration) {
-	if q.drought.Load() != nil {
+// Passed reports an attempt that was not refused, and whether the server did its work or
+// gave a final answer. ran is asked only if it matters.
+func (q *Queue) Passed(number int64, served bool, ran func() time.Duration) {
+	if served && q.drought.Load() != nil {
 		q.drought.Store(nil)
 	}
 	if !q.On() {
@@ -100,7 +94,7 @@ func (q *Queue) Accepted(number int64, ran func() time.Duration) {
 	defer q.mu.Unlock()
 	q.latency = max(took.Seconds(), latencyFade*q.latency)
 	defer q.wakeHeadIfSooner(q.untilSlot(q.now))
-	q.control.accepted(number)
+	q.control.passed(number, served)
 }
 
 // The methods below need q.mu.
@@ -139,15 +133,6 @@ func (q *Queue) refused(now float64, r refusal) {
 		q.control = turnOn(now, &q.streak, r)
 		q.on.Store(true)
 	}
-}
-
-func (q *Queue) currentDrought() *drought {
-	d := q.drought.Load()
-	if d == nil {
-		d = new(drought)
-		q.drought.Store(d)
-	}
-	return d
 }
 
 // untilSlot returns the time until the next slot, which is due at 0.

@@ -129,7 +129,12 @@ func (v Verdict) rank() answer { return v.answer &^ classBits }
 func (v Verdict) Has(flag Flags) bool { return v.Flags&flag != 0 }
 
 // Beneath returns what to tell [Read] about the errors that v's error wraps.
-func (v Verdict) Beneath(above Flags) Flags { return above&^quoting | v.Flags }
+func (v Verdict) Beneath(above Flags) Flags {
+	if v.answer != 0 { // a wait beneath it can change its class: see ChainEnded
+		above &^= ClassOnly
+	}
+	return above&^quoting | v.Flags
+}
 
 // Class settles the class.
 func (v Verdict) Class() Class {

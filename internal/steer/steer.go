@@ -48,6 +48,10 @@ type Result struct {
 		Discard(ctx context.Context, spare time.Duration)
 	}
 
+	// Quota says that an inner loop's Pacer has met a rate limit, whose Retry-After
+	// this loop may wait out as if the Pacer were its own.
+	Quota bool
+
 	// Unhealthy says that the attempt's length is no sign of health, so ResetAfter ignores it.
 	Unhealthy bool
 
