@@ -51,6 +51,21 @@ func TestWrongPasswordIsFoundBehindRefusedTLS(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(s.Log(), "password authentication failed"))
 }
 
+func TestConnectionStringThatLibPQCannotUseIsTriedOnce(t *testing.T) {
+	t.Parallel()
+	dsn := servers.PostgresDSN(servers.StartPostgres(t).Addr, servers.User, "unused")
+	for want, dsn := range map[string]string{
+		"wrong value":        strings.Replace(dsn, "disable", "disabled", 1),
+		"SSL is not enabled": strings.Replace(dsn, "disable", "require", 1),
+		`missing "="`:        "localhost",
+	} {
+		db, err := sql.Open("postgres", dsn)
+		require.NoError(t, err)
+		triedOnce(t, want, db.PingContext)
+		require.NoError(t, db.Close())
+	}
+}
+
 func TestDatabaseThatComesBackIsRetried(t *testing.T) {
 	eachDriver(t, func(t *testing.T, d database) {
 		d.server.Stop()

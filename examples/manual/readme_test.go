@@ -3,6 +3,7 @@ package manual_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -97,7 +98,9 @@ func readmeJob(ctx context.Context, orders []string, send func(context.Context, 
 		Shutdown:    stopping.Done(),  // ends the waits, but lets a running request finish
 	})
 	for ; len(orders) > 0 && stopping.Err() == nil; orders = orders[1:] {
-		if err := send(ctx, client, orders[0]); err != nil {
+		if err := send(ctx, client, orders[0]); errors.Is(err, retry.ErrOutcomeUnknown) {
+			return orders[1:], fmt.Errorf("%v may have been placed, so look it up: %w", orders[0], err)
+		} else if err != nil {
 			return orders, err
 		}
 	}
@@ -119,21 +122,35 @@ func TestReadmeRateLimitedJobLosesNothingToSIGTERM(t *testing.T) {
 	}))
 	defer server.Close()
 
-	left, err := readmeJob(t.Context(), []string{"a", "b", "c", "d"}, func(ctx context.Context, client *http.Client, order string) error {
-		req, err := http.NewRequestWithContext(ctx, http.MethodPost, server.URL, strings.NewReader(order))
-		require.NoError(t, err)
+	left, err := readmeJob(t.Context(), []string{"a", "b", "c", "d"}, postOrder(server.URL))
+
+	require.Error(t, err)
+	assert.NotErrorIs(t, err, retry.ErrOutcomeUnknown)
+	assert.Equal(t, []string{"a", "b"}, []string{<-placed, <-placed})
+	assert.Equal(t, []string{"c", "d"}, left)
+}
+
+func postOrder(url string) func(context.Context, *http.Client, string) error {
+	return func(ctx context.Context, client *http.Client, order string) error {
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(order))
+		if err != nil {
+			return err
+		}
 		resp, err := client.Do(req)
 		if err != nil {
 			return err
 		}
 		defer resp.Body.Close()
 		return retryhttp.CheckResponse(resp)
-	})
+	}
+}
 
-	require.Error(t, err)
-	assert.NotErrorIs(t, err, retry.ErrOutcomeUnknown)
-	assert.Equal(t, []string{"a", "b"}, []string{<-placed, <-placed})
-	assert.Equal(t, []string{"c", "d"}, left)
+func TestReadmeRateLimitedJobLeavesNoOrderThatMayHaveBeenPlaced(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusGatewayTimeout) }))
+	defer server.Close()
+	left, err := readmeJob(t.Context(), []string{"a", "b"}, postOrder(server.URL))
+	assert.ErrorContains(t, err, "a may have been placed")
+	assert.Equal(t, []string{"b"}, left)
 }
 
 func TestReadmeTenAttemptsOutlastAMinute(t *testing.T) {

@@ -9,6 +9,12 @@ var postgresTexts = []text{
 	{is: "no rows in result set", class: Permanent}, // only later versions wrap sql.ErrNoRows
 	{is: "too many rows in result set", class: Permanent},
 
+	// lib/pq cannot use the connection string.
+	{starts: "pq: wrong value for ", class: Permanent},
+	{starts: "pq: unsupported sslmode ", class: Permanent}, // in earlier versions
+	{starts: `missing "=" after `, class: Permanent},
+	{is: "pq: SSL is not enabled on the server", class: Permanent, flags: Transport},
+
 	// No host is of the kind that target_session_attrs asks for, as during a failover.
 	{is: "read only connection", class: Transient},
 	{is: "server is in standby mode", class: Transient},
