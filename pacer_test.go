@@ -295,6 +295,7 @@ func TestWorkersWithAThrottleLoseNothingToAnOutageUnderARateLimit(t *testing.T) 
 	synctest.Test(t, func(t *testing.T) {
 		const workers, callsEach, perSecond = 200, 6, 10
 		p := retry.Policy{Pacer: retry.NewPacer(), Throttle: retry.NewThrottle(10, 0.1), ThrottleWait: 30 * sec, Jitter: retry.NoJitter()}
+		p.MaxAttempts = 8 // of 1,200 calls, one may meet the outage and four refusals
 		var mu sync.Mutex
 		start, inSecond := time.Now(), map[time.Duration]int{}
 		request := func(context.Context) error {
