@@ -77,11 +77,12 @@ func TestRabbitMQ(t *testing.T) {
 
 	forced := narrow.NotifyClose(make(chan *amqp.Error, 1))
 	server.Stop()
-	judged(t, dropped, "CONNECTION_FORCED", <-forced)
+	judged(t, dropped, "", <-forced) // CONNECTION_FORCED, unless the client's reply to that meets a reset first
 }
 
 // These take a cluster or an administrator, so the values are made here, with the server's words.
 func TestRabbitMQRefusalsThatPass(t *testing.T) {
+	judged(t, dropped, "", &amqp.Error{Server: true, Code: amqp.ConnectionForced, Reason: "CONNECTION_FORCED - Closed via management plugin"})
 	judged(t, unknown, "", &amqp.Error{Server: true, Code: amqp.NotFound,
 		Reason: "NOT_FOUND - home node 'rabbit@b' of durable queue 'jobs' in vhost '/' is down or inaccessible"})
 	judged(t, overloaded, "", &amqp.Error{Server: true, Code: amqp.NotAllowed,
