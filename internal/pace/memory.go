@@ -10,6 +10,10 @@ const (
 	// longTrust is below 1, so that the long sum cannot keep the rate above the limit.
 	longTrust = 0.9
 
+	// The sums start empty, so the short one is scaled up to the time that it covers. Counting
+	// extraTime more keeps the first few attempts from being taken for a high rate.
+	extraTime = 0.1
+
 	// While over dropShare of the last dropSpan or so attempts are refused, the limit has dropped,
 	// and each refusal fades the long sum by dropFade. A faster fade would lose fewer
 	// calls then, and forget the size of a sliding window.
@@ -19,7 +23,7 @@ const (
 // memory knows how many attempts the server has lately accepted.
 type memory struct {
 	short, long  float64 // attempts less refusals
-	at           float64 // when they last faded
+	began, at    float64 // when they were empty, and when they last faded
 	refusedShare float64
 }
 
@@ -45,4 +49,7 @@ func (m *memory) refused(now float64, r refusal, afterRun bool) {
 	}
 }
 
-func (m *memory) rate() float64 { return max(m.short/shortTime, longTrust*m.long/longTime) }
+func (m *memory) rate() float64 {
+	covered := shortTime * (1 - math.Exp(-(m.at-m.began+extraTime)/shortTime))
+	return max(m.short/covered, longTrust*m.long/longTime)
+}

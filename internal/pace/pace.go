@@ -21,9 +21,13 @@ const (
 	// offAge is when the rate has become too high to matter.
 	offAge = 30
 
-	// startBase, with no lingering, is a guess at a limit that is not known yet. A lower one
-	// saves refusals at a slow limit, and a higher one saves seconds at a fast one.
+	// startBase is a guess at a limit that is not known yet. A lower one saves
+	// refusals at a slow limit, and a higher one saves seconds at a fast one.
 	startBase = 10
+
+	// For guessTime after turning on, a cut has too few attempts to go by, and the rate
+	// does not linger. A longer time means more refusals.
+	guessTime = 1
 
 	// The memory lags behind a rate that soars. So a cut that raises the base by more than
 	// lagFactor is likely too deep, and the rate goes on from lagAge, where it begins to rise.
@@ -104,9 +108,9 @@ type controller struct {
 
 // turnOn returns a controller for the streak that r has just completed.
 func turnOn(now float64, s *streak, r refusal) controller {
-	c := controller{memory: memory{at: now}}
+	c := controller{memory: memory{began: now, at: now}}
 	c.cut(now, r)
-	c.base, c.startAge, c.slot, c.doubts = startBase, lingerTime, now, true
+	c.base, c.slot, c.doubts = startBase, now, true
 	if s.unbroken() {
 		c.run.began, c.run.promise, c.run.first = s.first.started, s.cameBack+s.first.retryAfter, s.lowest
 	}
@@ -194,7 +198,9 @@ func (c *controller) beginCheck(r refusal) {
 func (c *controller) cut(now float64, r refusal) {
 	before := c.base
 	c.base, c.startAge, c.agesFrom = max(c.memory.rate(), minBase), 0, now
-	if c.base > lagFactor*before {
+	if now < c.memory.began+guessTime {
+		c.startAge = lingerTime
+	} else if c.base > lagFactor*before {
 		c.startAge = lagAge
 	}
 	c.check.last, c.doubts, c.hold = 0, false, 0

@@ -218,3 +218,30 @@ func TestRateReachesAFastLimitWithinSeconds(t *testing.T) {
 	s.send(8, limit)
 	assert.InEpsilon(t, 100, s.rate(s.now), 0.2)
 }
+
+func TestSlowLimitIsUsedFromTheStart(t *testing.T) {
+	for _, rate := range []float64{3, 5, 10, 15} {
+		s, limit := newSender(), bucket(rate)
+		accepted, _ := s.send(15, limit)
+		assert.Greater(t, accepted, 0.9*15*rate, "%v a second", rate)
+	}
+}
+
+func TestCutBeforeAnythingIsKnownCostsSeconds(t *testing.T) {
+	s := newSender()
+	s.cut(s.now, s.refusal())
+	assert.Greater(t, s.rate(s.now+5), 40.0)
+}
+
+func TestAttemptsThatStartWhileItTurnsOnWereOnTheirWay(t *testing.T) {
+	var q Queue
+	for !q.On() {
+		n := q.Number()
+		r := refusal{number: n, latest: n}
+		if n == floodSize {
+			q.Number() // on another core, while the refusal is being counted
+		}
+		q.refused(0, r)
+	}
+	assert.EqualValues(t, floodSize+1, q.control.run.last)
+}

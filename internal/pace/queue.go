@@ -130,8 +130,9 @@ func (q *Queue) refused(now float64, r refusal) {
 		}
 	case stubborn(r.inARow), d != nil && d.outlastedPause:
 	case q.streak.add(now, r):
-		q.control = turnOn(now, &q.streak, r)
 		q.on.Store(true)
+		r.latest = q.latest.Load() // until now, attempts started without the lock
+		q.control = turnOn(now, &q.streak, r)
 	}
 }
 

@@ -36,7 +36,10 @@ var harmKinds = map[string]struct {
 	least  float64
 	change func(*harmCase)
 }{
-	"A steady limit":    {0.75, func(*harmCase) {}},
+	"A steady limit": {0.75, func(*harmCase) {}},
+	"A job of 20 s": {0.75, func(c *harmCase) {
+		c.End, c.Limiter = 20*time.Second, oneOf(c.random, sim.TokenBucket, sim.FixedWindows, sim.SlidingWindow)(sim.SteadyQuota(c.rate), time.Second)
+	}},
 	"1 to 8 workers":    {0.75, func(c *harmCase) { c.Workers = 1 + c.random.IntN(8) }},
 	"2 to 20 processes": {0.75, func(c *harmCase) { c.Processes, c.Workers = oneOf(c.random, 2, 5, 20), max(c.Workers, 40) }},
 	"No burst":          {0.75, func(c *harmCase) { c.Limiter = sim.TokenBucket(sim.SteadyQuota(c.rate), 0) }},
@@ -98,7 +101,7 @@ func TestPacerBesidePlainRetries(t *testing.T) {
 			n := i*len(harmKinds) + k
 			c := newHarmCase(kind, n)
 			plain, got := runBacklog(t, newHarmCase(kind, n).Backlog, unpaced), runBacklog(t, c.Backlog, paced)
-			share := got.Accepted.Rate(0, harmEnd) / plain.Accepted.Rate(0, harmEnd)
+			share := got.Accepted.Rate(0, c.End) / plain.Accepted.Rate(0, c.End)
 			losesMore := float64(got.Lost) > float64(plain.Lost)+3*math.Sqrt(float64(plain.Lost))+2 // than chance explains
 			if share < 0.9 || losesMore || c.slowToRecover(got) && !c.slowToRecover(plain) {
 				harmed++
