@@ -6,7 +6,7 @@ go 1.25
 // Before 1.78, grpc-go does not run OnFinish for a call that opened no stream,
 // which is how an Interceptor knows that a request was never sent.
 require (
-	github.com/retry/retry v0.0.0-20270102185313-85a796239c48
+	github.com/retry/retry v0.0.0-20270103031647-1b65a010b0e0
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/net v0.47.0
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20251029180050-ab9386a59fda

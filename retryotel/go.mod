@@ -7,7 +7,7 @@ replace github.com/retry/retry => ../
 
 // These are the oldest versions that CI tests. ../integration/go.mod has the newest.
 require (
-	github.com/retry/retry v0.0.0-20270102185313-85a796239c48
+	github.com/retry/retry v0.0.0-20270103031647-1b65a010b0e0
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.35.0
 	go.opentelemetry.io/otel/metric v1.35.0
