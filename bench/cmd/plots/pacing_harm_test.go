@@ -16,6 +16,8 @@ import (
 
 const harmEvent, harmEnd = time.Minute, 4 * time.Minute
 
+var harmLimiters = []func(sim.Quota, time.Duration) sim.Limiter{sim.TokenBucket, sim.FixedWindows, sim.SlidingWindow}
+
 // harmCase is a random workload, as far as its kind has yet to change it.
 type harmCase struct {
 	sim.Backlog
@@ -27,7 +29,7 @@ type harmCase struct {
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func (c *harmCase) limiter(q sim.Quota) sim.Limiter {
-	kind := oneOf(c.random, sim.TokenBucket, sim.FixedWindows, sim.SlidingWindow)
+	kind := oneOf(c.random, harmLimiters...)
 	return kind(q, oneOf(c.random, time.Second, 10*time.Second, time.Minute))
 }
 
@@ -38,7 +40,7 @@ var harmKinds = map[string]struct {
 }{
 	"A steady limit": {0.75, func(*harmCase) {}},
 	"A job of 20 s": {0.75, func(c *harmCase) {
-		c.End, c.Limiter = 20*time.Second, oneOf(c.random, sim.TokenBucket, sim.FixedWindows, sim.SlidingWindow)(sim.SteadyQuota(c.rate), time.Second)
+		c.End, c.Limiter = 20*time.Second, oneOf(c.random, harmLimiters...)(sim.SteadyQuota(c.rate), time.Second)
 	}},
 	"1 to 8 workers":    {0.75, func(c *harmCase) { c.Workers = 1 + c.random.IntN(8) }},
 	"2 to 20 processes": {0.75, func(c *harmCase) { c.Processes, c.Workers = oneOf(c.random, 2, 5, 20), max(c.Workers, 40) }},
